@@ -15,8 +15,6 @@ from pyiceberg.manifest import (
     ManifestEntryStatus,
     ManifestFile,
     ManifestWriter,
-    write_manifest,
-    write_manifest_list,
 )
 from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.schema import Schema
@@ -27,6 +25,7 @@ from reble_engine.lake.catalog.handle import TableHandle
 from reble_engine.lake.io import naming
 from reble_engine.lake.io.snapshot_files import DamagedError, read_entries, read_manifests
 from reble_engine.lake.write import partitioning
+from reble_engine.lake.write.avro_writers import write_manifest, write_manifest_list
 
 _ADDED = ManifestEntryStatus.ADDED
 _TOTALS = ("data-files", "records", "files-size", "delete-files", "position-deletes", "equality-deletes")
@@ -119,9 +118,7 @@ class SnapshotDraft:
         def write(io: FileIO) -> str:
             location = self._new_location(naming.new_manifest_list(self._handle.uuid, self.snapshot_id))
             version, output = self._handle.metadata.format_version, io.new_output(location)
-            with write_manifest_list(
-                version, output, self.snapshot_id, parent_id, sequence_number, "deflate"
-            ) as writer:
+            with write_manifest_list(version, output, self.snapshot_id, parent_id, sequence_number) as writer:
                 writer.add_manifests([*self._manifests, *carried])
             return location
 
@@ -171,7 +168,7 @@ class SnapshotDraft:
         def write(io: FileIO) -> ManifestFile:
             output = io.new_output(self._new_location(naming.new_manifest(self._handle.uuid)))
             version = self._handle.metadata.format_version
-            with write_manifest(version, spec, self._schema, output, self.snapshot_id, "deflate") as writer:
+            with write_manifest(version, spec, self._schema, output, self.snapshot_id) as writer:
                 for entry in entries:
                     put(writer, entry)
             return writer.to_manifest_file()
