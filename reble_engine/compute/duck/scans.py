@@ -21,11 +21,13 @@ from reble_engine.contract.data import (
     SelectablePart,
 )
 from reble_engine.contract.errors import LineageError
-from reble_engine.sql.conditions import conditions
 
 
 def plan_scans(query: Query, inputs: Inputs) -> dict[str, Scan]:
     """What to read of each input, leaving out the files that the query's filters rule out."""
+    # Imported late, since a diff has no use for SQLGlot.
+    from reble_engine.sql.conditions import conditions
+
     try:
         where = conditions(query, {key: relation.columns for key, relation in inputs.items()})
     except sql.SqlError as error:
