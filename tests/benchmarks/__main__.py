@@ -2,12 +2,14 @@
 
 import argparse
 import compileall
+import shutil
 import tempfile
 from pathlib import Path
 
 import reble_engine
 from tests.benchmarks import diffs, growth, headline, spark
 from tests.benchmarks.contenders import CONTENDERS
+from tests.benchmarks.contenders.contender import RUNS
 from tests.benchmarks.figures import Figures
 
 HEADLINE = {
@@ -36,9 +38,7 @@ def parse_arguments():
     option("--scale", type=float, default=1, help="TPC-H's scale factor (default: %(default)s)")
     option("--models", type=int, default=200, help="how many tiny models (default: %(default)s)")
     work = Path(tempfile.gettempdir()) / "reble-benchmarks"
-    option(
-        "--work", type=Path, default=work, help="keeps the data and the peers' venvs (default: %(default)s)"
-    )
+    option("--work", type=Path, default=work, help="keeps the data and the venvs (default: %(default)s)")
     return parser.parse_args()
 
 
@@ -55,6 +55,7 @@ def main():
             WORKLOADS[name](bench)
     finally:
         print(*figures.lines(), sep="\n")
+    shutil.rmtree(bench.work / RUNS, ignore_errors=True)
 
 
 if __name__ == "__main__":

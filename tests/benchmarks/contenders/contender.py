@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import MappingProxyType
 
@@ -19,19 +19,21 @@ _OFFLINE = {
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     "SQLMESH__DISABLE_ANONYMIZED_ANALYTICS": "true",
 }
+RUNS = "runs"
+"""The folder that the contenders work in. Nothing in it is deleted until the last of them has run."""
 NO_DOWNLOADS = {"autoinstall_known_extensions": "false"}
 
 
 class Contender:
     requirements = ()
-    """What a peer's venv holds. Without any, the contender runs in ours."""
+    """What the contender's venv holds. Without any, it runs in the benchmark's own."""
     environment = MappingProxyType({})
     """Further variables for its commands."""
 
     def __init__(self, work):
         self.home = work / "home"
         self.home.mkdir(parents=True, exist_ok=True)
-        self.folder = work / "runs" / type(self).__name__.lower()
+        self.folder = work / RUNS / type(self).__name__.lower()
         self.programs = Path(sys.executable).parent
         if self.requirements:
             name = hashlib.sha256(repr(self.requirements).encode()).hexdigest()[:12]
@@ -46,7 +48,9 @@ class Contender:
     def start(self, project):
         """Begin again from the source tables alone, with no cache or state from an earlier run."""
         self.project = project
-        shutil.rmtree(self.folder, ignore_errors=True)
+        if self.folder.exists():
+            # For a minute after many files are deleted, ext4 can take ten times as long to create one.
+            self.folder.rename(tempfile.mkdtemp(dir=self.folder.parent))
         (self.folder / "models").mkdir(parents=True)
         self.lay_out()
 

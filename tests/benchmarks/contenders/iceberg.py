@@ -3,12 +3,14 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import yaml
 
 from tests.benchmarks.contenders.contender import NO_DOWNLOADS, Contender
 from tests.benchmarks.projects import NAMESPACE, open_catalog
 
+_CHECKOUT = Path(__file__).parents[3]
 _INSTALL_EXTENSIONS = """
 import duckdb, pathlib, sys
 for file in sorted(pathlib.Path(sys.prefix).rglob("*.duckdb_extension")):
@@ -17,7 +19,9 @@ for file in sorted(pathlib.Path(sys.prefix).rglob("*.duckdb_extension")):
 
 
 class Ours(Contender):
-    """With the default settings."""
+    """With the default settings, and like the peers with only the packages that it needs."""
+
+    requirements = (f"--editable={_CHECKOUT}", f"--constraint={_CHECKOUT / 'constraints.txt'}")
 
     def engine_settings(self):
         return {"memory_limit": self.project.memory_limit} if self.project.memory_limit else {}

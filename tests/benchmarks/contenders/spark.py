@@ -34,6 +34,7 @@ _SETTINGS = {
 
 
 class OursOnSpark(Ours):
+    requirements = ()
     environment = _LOOPBACK | _JAVA
 
     def build(self):
