@@ -7,11 +7,10 @@ from functools import partial
 
 from reble_engine.apply.checks import check_as_query
 from reble_engine.apply.engines import Engines
-from reble_engine.apply.history.versions import VALIDITY
 from reble_engine.apply.labels import labels_of, require_true_header
 from reble_engine.compute.columns import find_column, place, require_column
 from reble_engine.compute.duck.binding import Bound, Shape, bind, on_line
-from reble_engine.contract.data import Columns, Query, Relation
+from reble_engine.contract.data import VALIDITY, Columns, Query, Relation
 from reble_engine.contract.definitions import Check, CheckKind, Definition, Language
 from reble_engine.contract.errors import LineageError, ModelError, Problem, RebleError
 from reble_engine.contract.names import bare, listed

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from reble_engine.contract.definitions import Check, Language, Layout, Params, Part
+from reble_engine.contract.definitions import VALID_FROM, VALID_TO, Check, Language, Layout, Params, Part
 from reble_engine.contract.results import CheckResult, TableDiff
 
 ArrowReader = Any
@@ -29,6 +29,9 @@ class Column:
 
 
 Columns = tuple[Column, ...]
+
+VALIDITY = (Column(VALID_FROM, "timestamptz"), Column(VALID_TO, "timestamptz"))
+"""The columns that `kind: history` adds."""
 
 
 @dataclass(frozen=True)

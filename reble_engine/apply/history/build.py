@@ -5,8 +5,9 @@ from dataclasses import replace
 from reble_engine.apply.engines import Engines
 from reble_engine.apply.history.desk import Desk
 from reble_engine.apply.history.slices import fill_slices
-from reble_engine.apply.history.versions import VALIDITY, add_versions
+from reble_engine.apply.history.versions import add_versions
 from reble_engine.contract.changes import Verdict
+from reble_engine.contract.data import VALIDITY
 from reble_engine.contract.errors import ModelError, RebleError
 from reble_engine.contract.results import Strategy
 from reble_engine.lake.read.damage import find_damage

@@ -7,11 +7,9 @@ from reble_engine.apply.history.old_rows import cannot_stay, conformed, require_
 from reble_engine.compute.columns import find_column
 from reble_engine.compute.duck import quoting
 from reble_engine.compute.incremental.cost import crowded
-from reble_engine.contract.data import Column, Columns, StoredRelation
+from reble_engine.contract.data import VALIDITY, Column, Columns, StoredRelation
 from reble_engine.contract.definitions import VALID_FROM, VALID_TO, Check, CheckKind
 from reble_engine.contract.errors import CheckError
-
-VALIDITY = (Column(VALID_FROM, "timestamptz"), Column(VALID_TO, "timestamptz"))
 
 _IS_OPEN = f"{VALID_TO} IS NULL"
 _EPOCH = datetime.fromtimestamp(0, UTC)

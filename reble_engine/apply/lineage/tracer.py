@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from reble_engine.apply.engines import Engines
-from reble_engine.apply.history.versions import VALIDITY
 from reble_engine.compute.columns import find_column
 from reble_engine.compute.lineage.cells import Cell, combine
 from reble_engine.compute.lineage.trace import Trace, trace_query, untraced
-from reble_engine.contract.data import Columns
+from reble_engine.contract.data import VALIDITY, Columns
 from reble_engine.contract.definitions import Definition, Language, Params
 from reble_engine.contract.errors import LineageError, ModelError
 from reble_engine.contract.lineage import ROWS, Role

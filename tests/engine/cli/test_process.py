@@ -182,3 +182,13 @@ def test_help_imports_no_engine():
     assert "reble_engine.cli.parser" in loaded
     heavy = {"duckdb", "pyiceberg", "pyarrow", "sqlglot", "sqlalchemy", "pydantic", "rich", "jinja2", "mcp"}
     assert not loaded & {*heavy, "reble_engine.api", "airflow"}
+
+
+def test_a_diff_after_a_run_imports_no_sql_parser(project, tmp_path):
+    write_files(tmp_path, EDIT)
+    project.run().unwrap()
+    with started(tmp_path, "diff", "--json", env=environ(PYTHONPROFILEIMPORTTIME="1")) as process:
+        out, imports = process.communicate()
+    assert strict_json(out)["data"]["tables"][0]["changed"] == 1
+    assert "duckdb" in imports
+    assert "sqlglot" not in imports
