@@ -26,7 +26,7 @@ NO_DOWNLOADS = {"autoinstall_known_extensions": "false"}
 
 class Contender:
     requirements = ()
-    """What the contender's venv holds. Without any, it runs in the benchmark's own."""
+    """pip's arguments for the contender's venv. Without any, it runs in the benchmark's own."""
     environment = MappingProxyType({})
     """Further variables for its commands."""
 
@@ -36,11 +36,12 @@ class Contender:
         self.folder = work / RUNS / type(self).__name__.lower()
         self.programs = Path(sys.executable).parent
         if self.requirements:
-            name = hashlib.sha256(repr(self.requirements).encode()).hexdigest()[:12]
+            asked = tuple(it.read_text() if isinstance(it, Path) else it for it in self.requirements)
+            name = hashlib.sha256(repr(asked).encode()).hexdigest()[:12]
             self.programs = kept(work / "venvs" / name, self.install) / "bin"
 
     def install(self, venv):
-        print(f"Installing {', '.join(self.requirements)}", file=sys.stderr)
+        print(f"Installing {' '.join(map(str, self.requirements))}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
         pip = [venv / "bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, "install", *self.requirements], check=True)

@@ -2,6 +2,8 @@
 
 import json
 
+import duckdb
+
 from tests.benchmarks.contenders.contender import Contender
 
 _PROGRAM = """
@@ -22,6 +24,8 @@ FULL JOIN (SELECT {key}, hash(*COLUMNS(*)) AS row FROM '{name}.parquet') AS new 
 
 
 class Floor(Contender):
+    requirements = (f"duckdb=={duckdb.__version__}",)
+
     def lay_out(self):
         files, limit = self.project.source_files, self.project.memory_limit
         self._setup = [f"SET memory_limit = '{limit}'"] if limit else []

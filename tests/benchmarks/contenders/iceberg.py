@@ -21,7 +21,7 @@ for file in sorted(pathlib.Path(sys.prefix).rglob("*.duckdb_extension")):
 class Ours(Contender):
     """With the default settings, and like the peers with only the packages that it needs."""
 
-    requirements = (f"--editable={_CHECKOUT}", f"--constraint={_CHECKOUT / 'constraints.txt'}")
+    requirements = (f"--editable={_CHECKOUT}", "--constraint", _CHECKOUT / "constraints.txt")
 
     def engine_settings(self):
         return {"memory_limit": self.project.memory_limit} if self.project.memory_limit else {}
