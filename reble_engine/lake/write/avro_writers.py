@@ -21,8 +21,6 @@ from pyiceberg.types import StructType
 from pyiceberg.utils.schema_conversion import AvroSchemaConversion
 
 _HEADER = construct_writer(META_SCHEMA)
-_LAYOUTS: tuple[TableVersion, TableVersion] = (manifest.DEFAULT_READ_VERSION, 2)
-"""The format version of a record in memory, and in the file."""
 
 
 def write_manifest(
@@ -63,19 +61,16 @@ class _File(AvroOutputFile[Any]):
 
 @lru_cache(maxsize=256)
 def _for_entries(partition: StructType) -> tuple[Writer, str]:
-    schemas = (
-        manifest.manifest_entry_schema_with_data_file(it, manifest.data_file_with_partition(partition, it))
-        for it in _LAYOUTS
-    )
-    return _compile("manifest_entry", *schemas)
+    data_file = manifest.data_file_with_partition(partition, 2)
+    return _compile("manifest_entry", manifest.manifest_entry_schema_with_data_file(2, data_file))
 
 
 @lru_cache(maxsize=1)
 def _for_lists() -> tuple[Writer, str]:
-    return _compile("manifest_file", *(manifest.MANIFEST_LIST_FILE_SCHEMAS[it] for it in _LAYOUTS))
+    return _compile("manifest_file", manifest.MANIFEST_LIST_FILE_SCHEMAS[2])
 
 
-def _compile(name: str, in_memory: Schema, in_file: Schema) -> tuple[Writer, str]:
+def _compile(name: str, schema: Schema) -> tuple[Writer, str]:
     """What writes a record, and the schema as the file's header has it."""
-    text = json.dumps(AvroSchemaConversion().iceberg_to_avro(in_file, schema_name=name))
-    return resolve_writer(record_schema=in_memory, file_schema=in_file), text
+    text = json.dumps(AvroSchemaConversion().iceberg_to_avro(schema, schema_name=name))
+    return resolve_writer(record_schema=schema, file_schema=schema), text

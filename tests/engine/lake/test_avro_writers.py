@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from functools import partial
+from itertools import product
 from unittest import mock
 
 import pytest
@@ -28,7 +29,7 @@ PARTITIONS = [
 ]
 
 
-def written(folder, version, partition, write_manifest, write_list):
+def written(folder, version, partition, required, write_manifest, write_list):
     kind, field_id, name, value = partition or (LongType(), None, None, None)
     spec = PartitionSpec(*([PartitionField(1, field_id, IdentityTransform(), name)] if partition else []))
     file = manifest.DataFile.from_args(
@@ -41,7 +42,7 @@ def written(folder, version, partition, write_manifest, write_list):
     )
     one, both = (LakeFileIO().new_output(str(folder / it)) for it in ("manifest", "list"))
     with mock.patch("os.urandom", bytes):
-        with write_manifest(version, spec, Schema(NestedField(1, "x", kind)), one, 5) as entries:
+        with write_manifest(version, spec, Schema(NestedField(1, "x", kind, required)), one, 5) as entries:
             entries.add(manifest.ManifestEntry.from_args(status=1, data_file=file))
         with write_list(version, both, 5, 4, 2) as manifests:
             manifests.add_manifests([entries.to_manifest_file()])
@@ -54,8 +55,8 @@ def test_the_bytes_are_pyicebergs(tmp_path, version):
         partial(write, avro_compression="deflate")
         for write in (manifest.write_manifest, manifest.write_manifest_list)
     ]
-    for partition in PARTITIONS:
+    for case in product(PARTITIONS, (False, True)):
         ours = written(
-            tmp_path, version, partition, avro_writers.write_manifest, avro_writers.write_manifest_list
+            tmp_path, version, *case, avro_writers.write_manifest, avro_writers.write_manifest_list
         )
-        assert ours == written(tmp_path, version, partition, *theirs)
+        assert ours == written(tmp_path, version, *case, *theirs)

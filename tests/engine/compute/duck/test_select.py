@@ -9,7 +9,7 @@ from reble_engine.contract.results import QueryData
 @pytest.fixture
 def without_lineage(monkeypatch):
     """Lineage refuses writes and files first. The engine must not depend on that."""
-    monkeypatch.setattr("reble_engine.compute.duck.scans.conditions", lambda query, columns: {})
+    monkeypatch.setattr("reble_engine.sql.conditions.conditions", lambda query, columns: {})
 
 
 def test_it_gives_the_first_rows_in_order(rig, raw):
