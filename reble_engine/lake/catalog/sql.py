@@ -65,6 +65,13 @@ class Sql(Metastore, SqlCatalog, Transactions):
             location: str | None = connection.scalar(self._location_query, self._row(name))
         return location
 
+    def _locate_all(self, names: Sequence[Identifier]) -> list[str | None]:
+        """For several tables, one query for each namespace."""
+        if len(names) == 1:
+            return [self._locate(*names)]
+        listings = {namespace: self._locations(namespace) for namespace in {name[:-1] for name in names}}
+        return [listings[name[:-1]].get(name) for name in names]
+
     def _row(self, name: Identifier) -> dict[str, str]:
         return {"catalog": self.name, "namespace": ".".join(name[:-1]), "table": name[-1]}
 
@@ -143,7 +150,8 @@ class Sql(Metastore, SqlCatalog, Transactions):
 
     def commit_tables(self, changes: Sequence[TableChange]) -> list[CommitTableResponse]:
         """pyiceberg's steps, without its ORM: check, write the metadata, and swap it in if nothing moved."""
-        staged = [self._stage(change, self._locate(change.table.name())) for change in changes]
+        locations = self._locate_all([change.table.name() for change in changes])
+        staged = [self._stage(change, location) for change, location in zip(changes, locations, strict=True)]
         # In one order for everyone, so that two transactions on Postgres cannot deadlock.
         changed = sorted((it for it in staged if it.changes), key=lambda it: it.name)
         # Each write waits for the disk or the store, which serves several at once nearly as fast as one.
