@@ -66,7 +66,7 @@ class Sql(Metastore, SqlCatalog, Transactions):
         return location
 
     def _locate_all(self, names: Sequence[Identifier]) -> list[str | None]:
-        """For several tables, one query for each namespace."""
+        """Each table's current metadata file, with one query for each namespace."""
         if len(names) == 1:
             return [self._locate(*names)]
         listings = {namespace: self._locations(namespace) for namespace in {name[:-1] for name in names}}
