@@ -34,6 +34,9 @@ SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     # Iceberg's vectorised reader needs more of the JDK's internals than Spark opens to it.
     "spark.sql.iceberg.vectorization.enabled": "false",
+    # This cache keeps a delete file's rows in the types that were first read, until Java next collects
+    # garbage. A query after `alter ... type` would then fail by chance.
+    "spark.sql.iceberg.executor-cache.enabled": "false",
 }
 STATUS = {
     "NoSuchTableException": 404,
