@@ -23,6 +23,7 @@ from pyiceberg.table.update import (
     SetSnapshotRefUpdate,
     TableRequirement,
     TableUpdate,
+    update_table_metadata,
 )
 
 from reble_engine.contract.errors import ConflictError, RebleError
@@ -122,22 +123,25 @@ class TableHandle:
         claim = self.connection.ownership.claim(self.table, is_new=not self.exists) if is_ours else []
         return TableChange(self.table, (identity, *change.requirements), (*change.updates, *claim))
 
-    def _accept(self, reply: CommitTableResponse | None) -> None:
-        """Take on the table as a commit left it. A REST transaction's reply does not hold that."""
+    def _accept(self, change: TableChange, reply: CommitTableResponse | None) -> None:
+        """Take on the table as `change` left it. A REST transaction's reply does not hold that."""
         before = self.table
-        if reply is None:
-            self.reload()
+        if reply is not None:
+            self._replace(reply.metadata, reply.metadata_location)
         else:
-            self.table = Table(
-                before.name(),
-                reply.metadata,
-                reply.metadata_location,
-                before.io,
-                before.catalog,
-                before.config,
-            )
+            try:
+                self.reload()
+            except RebleError:
+                # The commit has landed, and the caller must learn that, so work out what it left.
+                self._replace(
+                    update_table_metadata(before.metadata, change.updates), before.metadata_location
+                )
         self.exists = True
         self._trim_metadata(before.metadata)
+
+    def _replace(self, metadata: TableMetadata, location: str) -> None:
+        old = self.table
+        self.table = Table(old.name(), metadata, location, old.io, old.catalog, old.config)
 
     def _trim_metadata(self, before: TableMetadata) -> None:
         """Honour the table's own setting, which `commit_table` leaves to its caller."""
@@ -212,8 +216,8 @@ def _send(connection: Connection, commits: Sequence[Commit]) -> None:
         assert isinstance(catalog, Transactions)
         replies = catalog.commit_tables(changes)
     # Without replies, each table is loaded again.
-    answered = list(zip(commits, replies, strict=True))
-    fetch_all(lambda it: it[0].handle._accept(it[1]), answered, in_threads=replies[0] is None)
+    answered = list(zip(commits, changes, replies, strict=True))
+    fetch_all(lambda it: it[0].handle._accept(it[1], it[2]), answered, in_threads=replies[0] is None)
 
 
 def _lost_a_race(error: Exception) -> bool:

@@ -143,3 +143,26 @@ def test_a_rest_transaction_whose_reply_is_lost_is_made_once(open_house, java_ic
         patch.setitem(house.environ, "CATALOG_URI", uri)
         assert house.reble.promote().unwrap().atomic
     assert (len(transactions), house.rows("b")) == (1, [(1,)])
+
+
+@pytest.mark.slow
+def test_a_rest_transaction_that_landed_is_reported_though_the_catalog_then_fails(open_house, java_iceberg):
+    house, landed = open_house("java"), threading.Event()
+    house.model("a", "select 1 as id")
+    house.model("b", "from a")
+    built = {it.table: it.snapshot for it in house.reble.run().unwrap().results}
+
+    def fail_afterwards(call, forward):
+        if landed.is_set():
+            return Reply(503, headers={"Retry-After": "3600"})
+        if call.path.endswith("/transactions/commit"):
+            landed.set()
+        return forward(call)
+
+    with relay(java_iceberg.rest_uri, fail_afterwards) as uri, pytest.MonkeyPatch.context() as patch:
+        patch.setitem(house.environ, "CATALOG_URI", uri)
+        result = house.reble.promote()
+    published = {table: (it.status, it.snapshot) for table, it in result.unwrap().results.items()}
+    assert published == {table: ("promoted", snapshot) for table, snapshot in built.items()}
+    assert "keeps some refs" in result.warnings[0]
+    assert house.rows("b") == [(1,)]
