@@ -160,6 +160,8 @@ def _check(request: DiffRequest) -> None:
         raise ConfigError(
             "--against does not go with --publish, which compares with what that publish found."
         )
+    if request.publish is not None and (request.change_set or request.branch):
+        raise ConfigError("--publish names a past publish, so it does not go with --change-set or --branch.")
     if request.rows < 0:
         raise ConfigError(f"--rows is 0 or more, not {request.rows}.")
     if not 0 <= request.tolerance < math.inf:

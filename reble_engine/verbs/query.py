@@ -32,8 +32,10 @@ def query(session: Session, request: QueryRequest) -> QueryData:
     config = session.config
     if request.limit < 0:
         raise ConfigError(f"--limit is 0 or more, not {request.limit}.")
-    if request.as_of is not None and request.ref:
-        raise ConfigError("--as-of reads production as it was, so it does not go with --ref.")
+    if request.as_of is not None and (request.ref or request.change_set or request.branch):
+        raise ConfigError(
+            "--as-of reads production as it was, so it does not go with --ref, --change-set or --branch."
+        )
     names = _names(session)
     dialect = dialect_of(request.sql, config.lineage.dialect)
     try:
