@@ -5,12 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from reble_engine.apply.observe import Observation
+from reble_engine.apply.observe import Observation, with_past_inputs
 from reble_engine.apply.pins import Pins
 from reble_engine.contract.errors import ConflictError
 from reble_engine.contract.names import listed
-from reble_engine.contract.records import Publication
-from reble_engine.contract.results import GcData, LogEntry
+from reble_engine.contract.results import GcData
 from reble_engine.contract.tables import TableState
 from reble_engine.lake.io.failures import FullError
 from reble_engine.lake.io.snapshot_files import DamagedError
@@ -20,15 +19,6 @@ from reble_engine.lake.write import cleanup, refs
 from reble_engine.plan.gc import Expiry, GcPlan, Limits
 from reble_engine.plan.publishing import log_entry
 from reble_engine.state.history import History
-
-_Describe = Callable[[TableState, Publication], LogEntry]
-
-
-def _describer(seen: Observation) -> _Describe:
-    """Makes a publish's log entry, with causes only if every input is in view: a guess would last."""
-    if seen.ever_read - seen.tables.keys():
-        return log_entry
-    return lambda table, it: log_entry(table, it, seen.causes(table, it))
 
 
 class Collector:
@@ -69,12 +59,12 @@ class Collector:
                     partial(refs.remove_refs, self._lake.handle(key), {tag: table.refs[tag].snapshot_id})
                 )
 
-        describe = _describer(seen)
+        past = with_past_inputs(self._lake, seen)
 
         def clean(key: str) -> None:
             try:
                 if key in plan.expiries:
-                    self._expire(plan.tables[key], plan.expiries[key], describe)
+                    self._expire(plan.tables[key], plan.expiries[key], past)
                 else:
                     self._drop(plan.tables[key])
             except ConflictError as error:
@@ -129,10 +119,15 @@ class Collector:
             self._add(dropped_tables=(table.name,))
             self._free(table.key, files)
 
-    def _expire(self, table: TableState, expiry: Expiry, describe: _Describe) -> None:
+    def _expire(self, table: TableState, expiry: Expiry, past: Observation) -> None:
         if self._acts:
-            forgotten = [it for it in table.publications if it.publish_id in expiry.publish_ids]
-            self._history.add([describe(table, it) for it in forgotten])
+            # After this, the table can no longer explain these publishes.
+            fading = (
+                it
+                for it in table.publications
+                if it.publish_id in expiry.publish_ids or it.before.snapshot_id in expiry.snapshots
+            )
+            self._history.add([log_entry(table, it, past.causes(table, it)) for it in fading])
             handle = self._lake.handle(table.key)
             self._commit(
                 partial(

@@ -48,12 +48,6 @@ class Observation:
         times += [self.row.created_at, self.row.updated_at] if self.row else []
         return (min(times), max(times)) if times else None
 
-    @property
-    def ever_read(self) -> set[str]:
-        """The tables that any stored definition reads, an earlier one included."""
-        definitions = (it for table in self.tables.values() for it in table.definitions.values())
-        return {key for it in definitions for key in it.inputs}
-
     def causes(self, table: TableState, entry: Publication) -> tuple[Cause, ...]:
         """Why the version that `entry` published differs from the one that it replaced."""
         return self._explainer(entry.base_ref).causes(table, entry)
@@ -115,6 +109,15 @@ def observe(
     return Observation(
         at, based_on(tables, blank.base_ref), dict(lake.unreadable), rows, names, blank, branches
     )
+
+
+def with_past_inputs(lake: Lake, seen: Observation) -> Observation:
+    """`seen`, with the tables that only earlier definitions read. Explaining a past publish needs them."""
+    definitions = (it for table in seen.tables.values() for it in table.definitions.values())
+    missing = {key for it in definitions for key in it.inputs} - seen.tables.keys()
+    lake.load(missing)
+    found = (handle.state for handle in map(lake.find, missing) if handle)
+    return replace(seen.after(found), unreadable=dict(lake.unreadable))
 
 
 def project_tables(lake: Lake, needed: Iterable[str] = ()) -> Tables:

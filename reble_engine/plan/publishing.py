@@ -119,7 +119,7 @@ def newly_promoted(then: Tables, now: Tables, keys: Collection[str]) -> Iterator
             yield key
 
 
-def log_entry(table: TableState, entry: Publication, causes: tuple[Cause, ...] = ()) -> LogEntry:
+def log_entry(table: TableState, entry: Publication, causes: tuple[Cause, ...]) -> LogEntry:
     definition = table.definitions.get(entry.after.fingerprint or "")
     return LogEntry(
         publish_id=entry.publish_id,

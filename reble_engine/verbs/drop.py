@@ -1,6 +1,6 @@
 """Remove the table of a model whose file is gone, with the files that Reble wrote for it."""
 
-from reble_engine.apply.observe import Observation
+from reble_engine.apply.observe import Observation, with_past_inputs
 from reble_engine.config.nodes import suggest
 from reble_engine.contract.errors import BlockedError, ConfigError, ConflictError, LineageError
 from reble_engine.contract.names import bare, listed
@@ -37,9 +37,10 @@ def drop(session: Session, request: DropRequest) -> DropData:
             )
         doomed = cleanup.table_files(handle)
         if not request.dry_run:
+            past = with_past_inputs(session.lake, seen)
             if not cleanup.drop(handle, table):
                 raise ConflictError(f"Someone else changed {table.name} meanwhile, so it was not dropped.")
-            _keep_in_log(bench, table)
+            _keep_in_log(bench, past, table)
             cleanup.delete_files(handle, doomed)
     size = sum(file.size for file in doomed)
     return DropData(table.name, rows_at(table, table.position), len(doomed), size, request.dry_run)
@@ -58,8 +59,9 @@ def _find(seen: Observation, name: str) -> TableState:
     return (ours or named)[0]
 
 
-def _keep_in_log(bench: Workbench, table: TableState) -> None:
+def _keep_in_log(bench: Workbench, past: Observation, table: TableState) -> None:
     """The table remembered its own publishes. From now on only the state store can."""
     session = bench.session
     dropped = LogEntry(bench.job.run_id, table.name, "drop", session.now(), session.who, changeset="")
-    session.state.history.add([*(log_entry(table, it) for it in table.publications), dropped])
+    publishes = (log_entry(table, it, past.causes(table, it)) for it in table.publications)
+    session.state.history.add([*publishes, dropped])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from reble_engine.apply.observe import Observation, based_on
+from reble_engine.apply.observe import Observation, based_on, with_past_inputs
 from reble_engine.contract.errors import ConfigError
 from reble_engine.contract.records import Publication, Version
 from reble_engine.plan.as_of import AsOf, ExpiredError, publish_entries, version_as_of
@@ -16,9 +16,7 @@ _PUBLISH_ID = re.compile(r"[0-9a-f]{12}")
 
 def observe_past(bench: Workbench, needed: Collection[str] = ()) -> Observation:
     """Observe the project, with the tables that only its earlier definitions read."""
-    seen = bench.observe_all(needed=needed)
-    read = seen.ever_read
-    return seen if read <= seen.tables.keys() else bench.observe_all(read, needed)
+    return with_past_inputs(bench.session.lake, bench.observe_all(needed=needed))
 
 
 def find_entries(session: Session, seen: Observation, publish_id: str) -> dict[str, Publication]:

@@ -317,6 +317,40 @@ def test_a_source_that_no_model_reads_now_is_still_in_the_publishes_that_read_it
     assert "dropped and made again" in chain.query(sql="from ext.old", as_of=night).errors[0]
 
 
+def test_gc_keeps_the_causes_that_the_log_showed_without_the_store(chain):
+    chain.ingest("ext.old", v=[1])
+    chain.ship(c="select v from ext.old")
+    chain.ingest("ext.old", v=[2])
+    refresh(chain, id=[3], v=[30])
+    chain.ship(c="select 5 as v")
+    chain.forget_state()
+    shown = whys(chain, "b"), whys(chain, "c")
+    assert (shown[0][0], shown[1][1]) == ("new rows in shop.raw", "new rows in ext.old")
+    chain.ahead = 60 * DAY
+    refresh(chain, id=[4], v=[40])
+    assert chain.gc().unwrap().expired_snapshots
+    assert (whys(chain, "b")[1:], whys(chain, "c")) == shown
+
+
+def test_a_dropped_table_keeps_its_causes_without_the_store(chain):
+    refresh(chain, id=[3], v=[30])
+    (chain.root / "models/b.sql").unlink()
+    chain.forget_state()
+    shown = whys(chain, "b")
+    chain.drop(model="b").unwrap()
+    kept = [it for it in chain.log().unwrap().entries if it.table == "shop.b" and it.verb != "drop"]
+    assert [why(it.table, it.causes, it.publish_id) for it in kept] == shown
+    assert shown[0] == "new rows in shop.raw"
+
+
+@pytest.mark.parametrize("flag", ["change_set", "branch"])
+def test_the_past_is_productions_so_naming_a_change_set_is_refused(chain, flag):
+    publish, named = last_id(chain), {flag: "fix"}
+    for result in (chain.diff(publish=publish, **named), chain.query(sql="from a", as_of=publish, **named)):
+        assert result.outcome is Outcome.CONFIG
+        assert "--change-set" in result.errors[0]
+
+
 def test_a_publish_to_another_base_ref_does_not_pass_for_productions(chain, capsys):
     chain.configure(profiles={"staging": {"warehouse": {"default_base": "staging"}}})
     staging = chain.reble(profile="staging")
