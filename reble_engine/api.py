@@ -13,7 +13,7 @@ from reble_engine.contract.envelope import Result
 from reble_engine.contract.errors import RebleError, unexpected
 from reble_engine.contract.events import Listener
 from reble_engine.contract.lineage import ASK_FOR_COLUMNS
-from reble_engine.verbs.session import Session
+from reble_engine.session.session import Session
 
 T = TypeVar("T")
 P = ParamSpec("P")

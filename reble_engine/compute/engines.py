@@ -49,7 +49,7 @@ class Compute:
             return self._duckdb
 
     def engine(self, name: str, language: Language = Language.SQL) -> Engine:
-        if language in (Language.CSV, Language.SEED):
+        if language.is_data:
             return self.files()
         if language is Language.JINJA:
             return self._jinja_engine(name)

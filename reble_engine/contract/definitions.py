@@ -40,6 +40,11 @@ class Language(StrEnum):
     def runs_as_sql(self) -> bool:
         return self in (Language.SQL, Language.JINJA)
 
+    @property
+    def is_data(self) -> bool:
+        """Whether the file holds the rows themselves."""
+        return self in (Language.CSV, Language.SEED)
+
 
 class Incremental(StrEnum):
     """The values of the setting `incremental`."""

@@ -17,8 +17,8 @@ from reble_engine.contract.results import BranchInfo, BranchListData
 from reble_engine.contract.tables import MAIN
 from reble_engine.plan.branches import DAY, choose_branch
 from reble_engine.plan.build import parents_first
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 
 def branch_create(session: Session, request: BranchCreateRequest) -> BranchInfo:

@@ -17,8 +17,8 @@ from reble_engine.plan.production import published_record
 from reble_engine.plan.start import give_same_rows
 from reble_engine.project import ancestors
 from reble_engine.project.source_checks import freshness_rules
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 
 def check(session: Session, request: CheckRequest) -> CheckData:

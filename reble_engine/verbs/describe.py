@@ -6,12 +6,11 @@ from reble_engine.contract.errors import raise_problems
 from reble_engine.contract.requests import DescribeRequest
 from reble_engine.contract.results import DescribeData, ModelDescription, Setting
 from reble_engine.project import Model
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.validate import offline_project
+from reble_engine.session.session import Session
 
 
 def describe(session: Session, request: DescribeRequest) -> DescribeData:
-    project = offline_project(session)
+    project = session.offline_project()
     raise_problems(project.problems)
     models = (
         sorted({**project.models, **project.inline}.values(), key=lambda it: it.key)

@@ -11,9 +11,9 @@ from reble_engine.lake.write import cleanup
 from reble_engine.plan.drop import obstacles
 from reble_engine.plan.history import keeps_rows
 from reble_engine.plan.publishing import log_entry, rows_at
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 from reble_engine.state import Claim
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
 
 
 def drop(session: Session, request: DropRequest) -> DropData:

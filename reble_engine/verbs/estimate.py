@@ -3,8 +3,8 @@
 from reble_engine.contract.records import Version
 from reble_engine.contract.requests import EstimateRequest, RunRequest
 from reble_engine.contract.results import EstimateData, TableEstimate
+from reble_engine.session.session import Session
 from reble_engine.verbs.run import Run
-from reble_engine.verbs.session import Session
 
 
 def estimate(session: Session, request: EstimateRequest) -> EstimateData:

@@ -9,9 +9,9 @@ from reble_engine.contract.requests import GcRequest
 from reble_engine.contract.results import GcData
 from reble_engine.plan.branches import DAY
 from reble_engine.plan.gc import Limits, is_expired, plan_gc
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 from reble_engine.state import Claim
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
 
 
 def gc(session: Session, request: GcRequest) -> GcData:

@@ -11,14 +11,13 @@ from reble_engine.contract.results import GenerateData
 from reble_engine.project import FileError, read_text
 from reble_engine.project.dag_file import FIRST_LINE, DagOptions, dag_file
 from reble_engine.project.tasks import asset_suffix, model_tasks, publishing_runtime
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.validate import offline_project
+from reble_engine.session.session import Session
 
 
 def generate(session: Session, request: GenerateRequest) -> GenerateData:
     if request.check and not request.file:
         raise ConfigError("--check needs the file to check: reble generate dags/NAME.py --check")
-    tasks = model_tasks(offline_project(session), session.config.namespace, request.select, request.exclude)
+    tasks = model_tasks(session.offline_project(), session.config.namespace, request.select, request.exclude)
     file = (session.start / request.file).resolve() if request.file else None
     text = dag_file(tasks, publishing_runtime(session.config, tasks), _options(session, request, file))
     if file is None:

@@ -14,7 +14,7 @@ from reble_engine.contract.requests import InitRequest
 from reble_engine.contract.results import InitData
 from reble_engine.lake.catalog.opening import probe
 from reble_engine.project import scaffold
-from reble_engine.verbs.session import Session
+from reble_engine.session.session import Session
 
 
 def init(session: Session, request: InitRequest) -> InitData:

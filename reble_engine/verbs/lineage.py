@@ -4,21 +4,20 @@ from dataclasses import replace
 from typing import TypeVar, cast
 
 from reble_engine.config.nodes import suggest
-from reble_engine.contract.definitions import Definition, Language
+from reble_engine.contract.definitions import Definition
 from reble_engine.contract.errors import LineageError, raise_problems
 from reble_engine.contract.lineage import ColumnLineage
 from reble_engine.contract.requests import LineageRequest
 from reble_engine.contract.results import LineageData, PromoteData, RollbackData, RunData
 from reble_engine.project import Project, ancestors, descendants, order
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.validate import offline_project
+from reble_engine.session.session import Session
 
 T = TypeVar("T")
 
 
 def lineage(session: Session, request: LineageRequest) -> LineageData:
     """With a model or a source: what it reads and what reads it, at any distance."""
-    project = offline_project(session)
+    project = session.offline_project()
     raise_problems(project.problems)
     graph = project.written_graph
     if request.model is None:
@@ -37,7 +36,7 @@ def with_column_lineage(session: Session, data: T) -> T:
         return data
     from reble_engine.apply.lineage.built import lineage_of_built
     from reble_engine.apply.lineage.tracer import Tracer
-    from reble_engine.verbs.workbench import Workbench
+    from reble_engine.session.workbench import Workbench
 
     try:
         found = lineage_of_built(
@@ -68,7 +67,7 @@ def _column(session: Session, table: str, name: str) -> ColumnLineage:
     from reble_engine.apply.lineage.paths import follow  # These import DuckDB.
     from reble_engine.apply.lineage.tracer import Tracer
     from reble_engine.compute.columns import find_column
-    from reble_engine.verbs.workbench import Workbench
+    from reble_engine.session.workbench import Workbench
 
     session.go_online()
     models = _models_around(session.project, table)
@@ -82,7 +81,7 @@ def _column(session: Session, table: str, name: str) -> ColumnLineage:
     if not (column or (columns is None and name)):
         names = [it.name for it in columns or ()]
         raise LineageError(f"{table} has no column `{name}`. {suggest(name.lower(), names)}")
-    files = (key for key, it in models.items() if it.language in (Language.CSV, Language.SEED))
+    files = (key for key, it in models.items() if it.language.is_data)
     found = follow(table, column.name if column else name, traces, files)
     session.warn(
         *(

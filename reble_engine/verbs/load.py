@@ -16,7 +16,7 @@ from reble_engine.contract.results import LoadData
 from reble_engine.contract.tables import MAIN
 from reble_engine.lake.write.loads import LoadedFile
 from reble_engine.project.header import is_model_name
-from reble_engine.verbs.session import Session
+from reble_engine.session.session import Session
 
 
 def load(session: Session, request: LoadRequest) -> LoadData:

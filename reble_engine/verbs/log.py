@@ -7,9 +7,9 @@ from reble_engine.contract.requests import LogRequest
 from reble_engine.contract.results import LogData, LogEntry
 from reble_engine.plan.production import foreign_change
 from reble_engine.plan.publishing import log_entry
-from reble_engine.verbs.past import observe_past
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.past import observe_past
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 
 def log(session: Session, request: LogRequest) -> LogData:

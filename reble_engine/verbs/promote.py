@@ -21,9 +21,9 @@ from reble_engine.plan.goals import replay_goal
 from reble_engine.plan.overlay import unrefreshed
 from reble_engine.plan.promotion import PromotionPlan, plan_promotion, standing_promotes
 from reble_engine.plan.publishing import Publishing
-from reble_engine.verbs.journal import Journal
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.journal import Journal
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 _ATTEMPTS = 3
 

@@ -16,10 +16,10 @@ from reble_engine.plan.production import definition_if_unmodified
 from reble_engine.project import Project, dialect_of, has_templates
 from reble_engine.project.namespaces import Names
 from reble_engine.project.parts import BrokenPartError, Folded, Uses
+from reble_engine.session.past import read_as_of
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 from reble_engine.sql import SqlError
-from reble_engine.verbs.past import read_as_of
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
 
 _NAME = "the query"
 

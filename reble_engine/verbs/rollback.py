@@ -15,9 +15,9 @@ from reble_engine.plan.build import plan_as_built
 from reble_engine.plan.overlay import reads
 from reble_engine.plan.publishing import Publishing
 from reble_engine.plan.rollback import RollbackPlan, find_publish, plan_rollback
-from reble_engine.verbs.journal import Journal
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.journal import Journal
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 
 def rollback(session: Session, request: RollbackRequest) -> RollbackData:

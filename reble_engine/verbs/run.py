@@ -34,10 +34,10 @@ from reble_engine.project import ancestors
 from reble_engine.project.parses import parses_file, save_parses
 from reble_engine.project.selector import choose
 from reble_engine.project.source_checks import Freshness, freshness_rules
+from reble_engine.session.journal import Journal
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 from reble_engine.state import Claim
-from reble_engine.verbs.journal import Journal
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
 
 _REFRESH_ATTEMPTS = 3
 

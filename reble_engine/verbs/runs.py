@@ -4,7 +4,7 @@ from reble_engine.contract.errors import ConfigError
 from reble_engine.contract.names import listed
 from reble_engine.contract.requests import RunsRequest
 from reble_engine.contract.runs import RunsData
-from reble_engine.verbs.session import Session
+from reble_engine.session.session import Session
 
 
 def runs(session: Session, request: RunsRequest) -> RunsData:

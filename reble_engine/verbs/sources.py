@@ -4,7 +4,7 @@ from reble_engine.apply.observe import based_on, project_tables
 from reble_engine.contract.errors import raise_problems
 from reble_engine.contract.requests import SourcesRequest
 from reble_engine.contract.results import SourcesData, SourceVersion
-from reble_engine.verbs.session import Session
+from reble_engine.session.session import Session
 
 
 def sources(session: Session, request: SourcesRequest) -> SourcesData:

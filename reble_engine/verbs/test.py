@@ -11,12 +11,11 @@ from reble_engine.contract.requests import UnitTestRequest
 from reble_engine.contract.unit_tests import UnitTestData, UnitTestResult
 from reble_engine.project.model import Findings
 from reble_engine.project.unit_tests import UnitTest, read_unit_tests
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.validate import offline_project
+from reble_engine.session.session import Session
 
 
 def test(session: Session, request: UnitTestRequest) -> UnitTestData:
-    project, findings = offline_project(session), Findings()
+    project, findings = session.offline_project(), Findings()
     raise_problems(project.problems)
     tests = read_unit_tests(session.config, project, findings)
     session.warn(*findings.warnings)

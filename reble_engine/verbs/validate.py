@@ -8,16 +8,16 @@ from reble_engine.contract.definitions import Language
 from reble_engine.contract.errors import ConfigError, ModelError, Outcome, Problem, raise_problems
 from reble_engine.contract.requests import ValidateRequest
 from reble_engine.contract.results import ValidateData
-from reble_engine.project import Model, Project
+from reble_engine.project import Model
 from reble_engine.project.model import Findings
 from reble_engine.project.source_checks import freshness_rules
 from reble_engine.project.unit_tests import read_unit_tests
+from reble_engine.session.session import Session
 from reble_engine.sql.captures import find_capture
-from reble_engine.verbs.session import Session
 
 
 def validate(session: Session, request: ValidateRequest) -> ValidateData:
-    project = offline_project(session)
+    project = session.offline_project()
     try:
         load_config(session.config.path, session.profile, environ=session.environ)
     except ConfigError as error:
@@ -46,15 +46,6 @@ def validate(session: Session, request: ValidateRequest) -> ValidateData:
         models=len(models) + len(project.inline),
         checks=len(checks) + len(freshness_rules(session.config, project.names)),
     )
-
-
-def offline_project(session: Session) -> Project:
-    """The project, for a session that will never connect."""
-    session.offline = True
-    session.config = load_config(
-        session.config_path, session.profile, start=session.start, environ=session.environ, offline=True
-    )
-    return session.project
 
 
 def _csv_faults(session: Session, model: Model) -> Iterator[Problem]:

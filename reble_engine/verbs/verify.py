@@ -15,8 +15,8 @@ from reble_engine.contract.names import bare, find_key, listed
 from reble_engine.contract.requests import VerifyRequest
 from reble_engine.contract.results import Verdict, Verified, VerifyData
 from reble_engine.plan.verification import Rebuild, plan_rebuild
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 
 def verify(session: Session, request: VerifyRequest) -> VerifyData:

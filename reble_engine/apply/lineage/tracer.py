@@ -72,7 +72,7 @@ class Tracer:
         stored: Columns | None,
     ) -> Trace:
         """`stored` are its table's columns, for where the query cannot tell them."""
-        if definition.language in (Language.CSV, Language.SEED) and stored:
+        if definition.language.is_data and stored:
             return Trace(
                 stored, dict.fromkeys((*(it.name for it in stored), ROWS), Cell(digest=definition.text))
             )
@@ -98,7 +98,7 @@ class Tracer:
         return self.lake.stored(version).columns or None
 
     def _in_file(self, key: str, definition: Definition) -> Columns | None:
-        if definition.language not in (Language.CSV, Language.SEED):
+        if not definition.language.is_data:
             return None
         from reble_engine.compute.files import file_columns  # It imports Arrow.
 

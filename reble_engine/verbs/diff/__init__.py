@@ -18,10 +18,10 @@ from reble_engine.plan.edits import un_run_edits
 from reble_engine.plan.moment import newer_inputs
 from reble_engine.plan.overlay import left_behind
 from reble_engine.plan.promotion import PromotionPlan, plan_promotion
-from reble_engine.verbs.past_diff import past_diff
-from reble_engine.verbs.reach import edits_reach
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
+from reble_engine.verbs.diff.past import past_diff
+from reble_engine.verbs.diff.reach import edits_reach
 
 
 def diff(session: Session, request: DiffRequest) -> DiffData:

@@ -44,7 +44,7 @@ class Session:
     read_only: bool = False
     """Set before `state` is used. Such a session creates no store and takes no lease."""
     offline: bool = False
-    """Set before `project` is used, by a verb that never opens the catalog."""
+    """Set by `offline_project`."""
 
     def __post_init__(self) -> None:
         self._warnings: list[str] = []
@@ -77,6 +77,14 @@ class Session:
             project = self._with_older_comments(project, self.lake.observe(keys).values())
             self.warn(*namespace_warnings(moved, project))
         return project
+
+    def offline_project(self) -> "Project":
+        """The project, for a verb that opens no catalog and so needs no credential."""
+        self.offline = True
+        self.config = load_config(
+            self.config_path, self.profile, start=self.start, environ=self.environ, offline=True
+        )
+        return self.project
 
     def go_online(self) -> None:
         """Read the settings and the project anew, for a verb that began `offline` and needs the catalog."""

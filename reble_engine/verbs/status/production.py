@@ -14,8 +14,8 @@ from reble_engine.plan.freshness import last_rows_at
 from reble_engine.plan.overlay import Definitions
 from reble_engine.plan.standing import failed_builds, in_production, model_states
 from reble_engine.project.source_checks import Freshness, freshness_rules
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 _RUNS = 30
 _DIFFERENCES = {

@@ -20,10 +20,10 @@ from reble_engine.plan.build import parents_first
 from reble_engine.plan.causes import Move
 from reble_engine.plan.past_publish import before_and_after, branch_head, rewound, source_moves
 from reble_engine.plan.renames import former_table
-from reble_engine.verbs.past import find_entries, observe_past
-from reble_engine.verbs.reach import edits_reach
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.past import find_entries, observe_past
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
+from reble_engine.verbs.diff.reach import edits_reach
 
 
 def past_diff(session: Session, request: DiffRequest, options_for: Callable[[str], DiffOptions]) -> DiffData:

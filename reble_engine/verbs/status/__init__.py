@@ -14,9 +14,9 @@ from reble_engine.plan.promotion import plan_promotion
 from reble_engine.project import ancestors, descendants
 from reble_engine.project.checks import CHECKS_FOLDER
 from reble_engine.project.macros import MACROS_FOLDER
-from reble_engine.verbs.production import production_status
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
+from reble_engine.verbs.status.production import production_status
 
 
 def status(session: Session, request: StatusRequest) -> StatusData:

@@ -8,8 +8,8 @@ from reble_engine.apply.observe import Observation, based_on, with_past_inputs
 from reble_engine.contract.errors import ConfigError
 from reble_engine.contract.records import Publication, Version
 from reble_engine.plan.as_of import AsOf, ExpiredError, publish_entries, version_as_of
-from reble_engine.verbs.session import Session
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.session import Session
+from reble_engine.session.workbench import Workbench
 
 _PUBLISH_ID = re.compile(r"[0-9a-f]{12}")
 

@@ -15,7 +15,7 @@ from reble_engine.contract.runs import ModelRun, PastRun
 from reble_engine.plan.build import BuildPlan
 from reble_engine.plan.outcomes import Current, HeldBack
 from reble_engine.plan.reasons import reasons
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.workbench import Workbench
 
 
 class Journal:

@@ -34,7 +34,7 @@ from reble_engine.plan.overlay import Definitions, moves, reads
 from reble_engine.plan.ownership import require_list_to_stay, require_own_tables
 from reble_engine.project import branch_name, choose_changeset
 from reble_engine.project.commits import Commits
-from reble_engine.verbs.session import Session
+from reble_engine.session.session import Session
 
 
 @dataclass(frozen=True)

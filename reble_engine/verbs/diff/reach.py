@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from reble_engine.apply.observe import Observation
 from reble_engine.contract.lineage import Reach
-from reble_engine.verbs.workbench import Workbench
+from reble_engine.session.workbench import Workbench
 
 
 def edits_reach(
