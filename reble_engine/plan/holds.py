@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
+from reble_engine.contract.tables import TableState
 from reble_engine.plan.branches import Branch, Tables
 from reble_engine.plan.outcomes import HeldBack, ModelOutcome, Outcomes, built_in, causes, is_for_branch
 from reble_engine.plan.overlay import Definitions
@@ -36,11 +37,16 @@ def overwrite_holds(
     `schemas` has the schema that each would be published in, or None where that is not yet known.
     """
     return {
-        key: f"publishing would replace {what} that another tool wrote. "
+        key: f"publishing would replace {what} that another tool {_wrote(tables[key], what)}. "
         f"To do that, promote or refresh with `--overwrite {tables[key].name}`"
         for key, schema_id in schemas.items()
         if key in tables and key not in allowed and (what := foreign_change(tables[key], schema_id))
     }
+
+
+def _wrote(table: TableState, what: str) -> str:
+    is_known = what != "rows" or table.written(table.head.snapshot_id)
+    return "wrote" if is_known else "may have written before it compacted the table and expired its history"
 
 
 def hold_back(outcomes: Outcomes, held: Mapping[str, HeldBack], definitions: Definitions) -> Outcomes:

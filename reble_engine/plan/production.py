@@ -6,14 +6,13 @@ from reble_engine.contract.tables import MAIN, TableState
 
 
 def has_our_rows(table: TableState) -> bool:
-    """Whether production has the rows that Reble last gave it, as far as anything shows."""
+    """Whether production has the rows that Reble last gave it. False where nothing shows that any more."""
     if _descends_from_ours(table):
         return True
-    # A compaction whose history has expired. The number of rows is all that is left to go by.
-    head, last = table.snapshots.get(table.head.snapshot_id or 0), _last_publication(table)
-    if head is None or last is None or last.after.fingerprint is None or table.written(head.snapshot_id):
+    last = _last_publication(table)
+    if last is None or last.after.fingerprint is None:
         return False
-    return head.rows is not None and head.rows == last.rows and not head.has_deletes
+    return (table.head.snapshot_id, last.after.snapshot_id) in table.compacted_from.items()
 
 
 def _descends_from_ours(table: TableState) -> bool:

@@ -46,8 +46,24 @@ def append_and_hide(ws):
     expire_unreferenced(ws.table("a"))
 
 
+def update_and_hide(ws):
+    """As many rows as before, so only the table's earlier metadata files show the write."""
+    delete(ws)
+    append(ws)
+    maintain(ws)
+
+
+def update_and_hide_for_good(ws):
+    update_and_hide(ws)
+    for entry in ws.table("a").metadata.metadata_log:
+        Path(entry.metadata_file.removeprefix("file://")).unlink()
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("write", [append, delete, move_back, add_column, append_and_hide])
+@pytest.mark.parametrize(
+    "write",
+    [append, delete, move_back, add_column, append_and_hide, update_and_hide, update_and_hide_for_good],
+)
 def test_another_tools_write_holds_back_its_table_and_readers_until_overwrite(chain, write):
     chain.ship(c="from raw")
     write(chain)

@@ -17,6 +17,7 @@ from reble_engine.contract.records import Position, Promoted, Record
 from reble_engine.contract.tables import Ref, Snapshot, TableState
 from reble_engine.lake.catalog import stored
 from reble_engine.lake.catalog.connection import Connection
+from reble_engine.lake.catalog.expired_history import compacted_from
 from reble_engine.lake.catalog.schemas import shape, to_columns
 
 
@@ -55,7 +56,8 @@ def table_state(table: Table, connection: Connection) -> TableState:
         same_columns=_same_columns(metadata),
     )
     if definitions or any(it.ours for it in state.snapshots.values()):
-        state = replace(state, project=stored.read_project(metadata.properties, state.key))
+        project = stored.read_project(metadata.properties, state.key)
+        state = replace(state, project=project, compacted_from=compacted_from(table, state, connection))
     renewed = {old: it.fingerprint for old, it in state.definitions.items()}
     return state if all(old == new for old, new in renewed.items()) else _renew(state, renewed)
 
