@@ -17,7 +17,6 @@ from reble_engine.lake.io.storage import StoredFile
 from reble_engine.lake.lake import Lake
 from reble_engine.lake.write import cleanup, refs
 from reble_engine.plan.gc import Expiry, GcPlan, Limits
-from reble_engine.plan.publishing import log_entry
 from reble_engine.state.history import History
 
 
@@ -125,9 +124,10 @@ class Collector:
             fading = (
                 it
                 for it in table.publications
-                if it.publish_id in expiry.publish_ids or it.before.snapshot_id in expiry.snapshots
+                if it.publish_id in expiry.publish_ids
+                or not expiry.snapshots.isdisjoint((it.before.snapshot_id, it.after.snapshot_id))
             )
-            self._history.add([log_entry(table, it, past.causes(table, it)) for it in fading])
+            self._history.add([past.entry_to_keep(table, it) for it in fading])
             handle = self._lake.handle(table.key)
             self._commit(
                 partial(

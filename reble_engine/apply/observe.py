@@ -9,12 +9,14 @@ from reble_engine.contract.definitions import Definition
 from reble_engine.contract.errors import RebleError
 from reble_engine.contract.names import bare
 from reble_engine.contract.records import Input, Publication
+from reble_engine.contract.results import LogEntry
 from reble_engine.contract.tables import TableState
 from reble_engine.lake.lake import Lake
 from reble_engine.plan.branches import Branch, Tables, choose_branch, find_branches
 from reble_engine.plan.causes import Explainer
 from reble_engine.plan.overlay import reads
 from reble_engine.plan.pins import PinNames, kept_pins
+from reble_engine.plan.publishing import log_entry
 from reble_engine.state import ChangeSetRow
 
 
@@ -51,6 +53,11 @@ class Observation:
     def causes(self, table: TableState, entry: Publication) -> tuple[Cause, ...]:
         """Why the version that `entry` published differs from the one that it replaced."""
         return self._explainer(entry.base_ref).causes(table, entry)
+
+    def entry_to_keep(self, table: TableState, entry: Publication) -> LogEntry:
+        """A publish as the state store keeps it. A cause in a table that cannot be read is only a guess."""
+        known = (it for it in self.causes(table, entry) if it.table.lower() not in self.unreadable)
+        return log_entry(table, entry, tuple(known))
 
     @cached_property
     def _explainer(self) -> Callable[[str], Explainer]:

@@ -10,7 +10,7 @@ from reble_engine.contract.tables import MAIN, TableState
 from reble_engine.lake.write import cleanup
 from reble_engine.plan.drop import obstacles
 from reble_engine.plan.history import keeps_rows
-from reble_engine.plan.publishing import log_entry, rows_at
+from reble_engine.plan.publishing import rows_at
 from reble_engine.session.session import Session
 from reble_engine.session.workbench import Workbench
 from reble_engine.state import Claim
@@ -63,5 +63,5 @@ def _keep_in_log(bench: Workbench, past: Observation, table: TableState) -> None
     """The table remembered its own publishes. From now on only the state store can."""
     session = bench.session
     dropped = LogEntry(bench.job.run_id, table.name, "drop", session.now(), session.who, changeset="")
-    publishes = (log_entry(table, it, past.causes(table, it)) for it in table.publications)
+    publishes = (past.entry_to_keep(table, it) for it in table.publications)
     session.state.history.add([*publishes, dropped])

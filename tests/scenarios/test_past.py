@@ -2,12 +2,14 @@
 
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from reble_engine.cli import main
 from reble_engine.contract.errors import Outcome
 from reble_engine.report.past import why
+from tests.support.commits import compact
 from tests.support.git import git
 
 pytestmark = pytest.mark.slow
@@ -330,6 +332,27 @@ def test_gc_keeps_the_causes_that_the_log_showed_without_the_store(chain):
     refresh(chain, id=[4], v=[40])
     assert chain.gc().unwrap().expired_snapshots
     assert (whys(chain, "b")[1:], whys(chain, "c")) == shown
+
+
+def test_gc_keeps_no_guess_about_a_source_that_it_cannot_read(chain):
+    chain.ingest("ext.old", v=[1])
+    chain.ship(c="select v from ext.old union all select v from raw")
+    compact(chain.table("ext.old"))
+    refresh(chain, id=[3], v=[30])
+    chain.ship(c="select 5 as v")
+    chain.forget_state()
+    Path(chain.table("ext.old").metadata_location.removeprefix("file://")).unlink()
+    chain.ahead = 60 * DAY
+    chain.gc().unwrap()
+    assert whys(chain, "c")[1] == "new rows in shop.raw"
+
+
+def test_gc_keeps_the_causes_of_a_refresh_that_was_undone(chain):
+    chain.rollback(publish=refresh(chain, id=[3], v=[30])).unwrap()
+    chain.forget_state()
+    chain.ahead = 60 * DAY
+    chain.gc().unwrap()
+    assert whys(chain, "a")[1] == "new rows in shop.raw"
 
 
 def test_a_dropped_table_keeps_its_causes_without_the_store(chain):

@@ -17,7 +17,6 @@ from reble_engine.contract.records import Position, Promoted, Record
 from reble_engine.contract.tables import Ref, Snapshot, TableState
 from reble_engine.lake.catalog import stored
 from reble_engine.lake.catalog.connection import Connection
-from reble_engine.lake.catalog.expired_history import compacted_from
 from reble_engine.lake.catalog.schemas import shape, to_columns
 
 
@@ -56,8 +55,7 @@ def table_state(table: Table, connection: Connection) -> TableState:
         same_columns=_same_columns(metadata),
     )
     if definitions or any(it.ours for it in state.snapshots.values()):
-        project = stored.read_project(metadata.properties, state.key)
-        state = replace(state, project=project, compacted_from=compacted_from(table, state, connection))
+        state = replace(state, project=stored.read_project(metadata.properties, state.key))
     renewed = {old: it.fingerprint for old, it in state.definitions.items()}
     return state if all(old == new for old, new in renewed.items()) else _renew(state, renewed)
 
