@@ -107,7 +107,7 @@ class Publisher:
         """A compaction that gets in between is no conflict, so the commit is made again on top of it."""
 
         def switch(table: TableState) -> Switch:
-            entry = entry_for(table, shared, moves[table.key], restores=table.key in how.restores)
+            entry = entry_for(table, shared, moves[table.key], how)
             if accepted := how.accepted.get(table.key):
                 entry = replace(entry, accepted=accepted, reason=how.reason)
             promoted = promoted_after(table, entry.after, how.first_night)

@@ -161,6 +161,8 @@ class Publication:
     undoes: str | None = None
     overwrote: int | None = None
     """The snapshot that it replaced, where another tool had written that."""
+    gives_back: bool = False
+    """It is a rollback that restored rows or columns which another tool had written."""
     copy_of: int | None = None
     """The branch's snapshot, where `after` holds the same files on top of a newer head."""
     accepted: tuple[str, ...] = ()

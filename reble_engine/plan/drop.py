@@ -7,7 +7,7 @@ from reble_engine.contract.tables import MAIN, TableState
 from reble_engine.plan.branches import Branch, Tables
 from reble_engine.plan.overlay import Definitions, reads
 from reble_engine.plan.pins import PinNames
-from reble_engine.plan.production import foreign_change, has_our_rows
+from reble_engine.plan.production import foreign_change, has_our_rows, other_tools_write
 
 _BUILT_FROM = "reble_built_from__"
 
@@ -23,7 +23,7 @@ def obstacles(
         yield f"No model of this project made {table.name}, so it is not this project's to drop."
         return
     if not has_our_rows(table) or foreign_change(table):
-        yield f"Another tool has written to {table.name}, so it is not this project's to drop."
+        yield f"{other_tools_write(table)}, so it is not this project's to drop."
     yield from _readers(table, tables, files)
     users = [it for it in branches if _uses(it, table)]
     for branch in users:

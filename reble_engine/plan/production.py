@@ -10,7 +10,7 @@ def has_our_rows(table: TableState) -> bool:
     if _descends_from_ours(table):
         return True
     last = _last_publication(table)
-    if last is None or last.after.fingerprint is None:
+    if last is None or not _left_ours(last):
         return False
     return (table.head.snapshot_id, last.after.snapshot_id) in table.compacted_from.items()
 
@@ -20,7 +20,7 @@ def _descends_from_ours(table: TableState) -> bool:
     written, last = table.written(table.head.snapshot_id), _last_publication(table)
     if last is None:
         return written is not None and written.ours
-    was_ours = written.ours if written else last.after.fingerprint is not None
+    was_ours = written.ours if written else _left_ours(last)
     return was_ours and last.after.snapshot_id in table.same_rows(table.head.snapshot_id)
 
 
@@ -54,7 +54,26 @@ def record_in_production(table: TableState | None) -> Record | None:
 
 def definition_if_unmodified(table: TableState) -> Definition | None:
     """The promoted definition of a table that no one else has written to since."""
-    return table.promoted_definition if table.record(table.head.snapshot_id) or has_our_rows(table) else None
+    is_ours = table.record(table.head.snapshot_id) or has_our_rows(table) or _may_have_our_rows(table)
+    return table.promoted_definition if is_ours else None
+
+
+def _may_have_our_rows(table: TableState) -> bool:
+    """Whether production is a compaction, of unknown rows, that has as many as were last published.
+
+    Such a table stays a model, so that a refresh says why it is held and does not take it for a source.
+    """
+    head, last = table.snapshots.get(table.head.snapshot_id or 0), _last_publication(table)
+    if head is None or last is None or table.written(head.snapshot_id):
+        return False
+    return _left_ours(last) and head.rows == last.rows
+
+
+def other_tools_write(table: TableState) -> str:
+    """The start of a sentence about a `foreign_change`, which claims no more than is known."""
+    if has_our_rows(table) or table.written(table.head.snapshot_id):
+        return f"Another tool has written to {table.name}"
+    return f"Another tool has compacted {table.name} and expired its history, and may have written to it"
 
 
 def is_unpublished(table: TableState) -> bool:
@@ -68,8 +87,13 @@ def _last_publication(table: TableState) -> Publication | None:
     return next((entry for entry in reversed(table.publications) if entry.base_ref == ref), None)
 
 
+def _left_ours(entry: Publication) -> bool:
+    """Whether a publish left the table with rows and columns that Reble had built."""
+    return entry.after.fingerprint is not None and not entry.gives_back
+
+
 def _our_schema(table: TableState) -> int | None:
     last, written = _last_publication(table), table.written(table.head.snapshot_id)
-    if last and last.after.fingerprint:
+    if last and _left_ours(last):
         return last.after.schema_id
     return written.schema_id if written and written.ours else None

@@ -64,15 +64,17 @@ def publish_id(tables: Tables, moves: Collection[str], how: Publishing, new_id: 
     return resumed, len(done) + len(moves)
 
 
-def entry_for(table: TableState, shared: Publication, after: Position, *, restores: bool) -> Publication:
+def entry_for(table: TableState, shared: Publication, after: Position, how: Publishing) -> Publication:
     """One table's entry for a publish. `shared` has the fields that are the same on all of its tables."""
     snapshot, head = table.snapshots.get(after.snapshot_id or 0), table.head.snapshot_id
+    restores = table.key in how.restores
     return replace(
         shared,
         before=table.position,
         after=after,
         rows=rows_at(table, after),
         overwrote=head if not restores and foreign_change(table, after.schema_id) else None,
+        gives_back=restores and how.undoes[table.key].overwrote is not None,
         copy_of=after.snapshot_id if snapshot and not restores and snapshot.parent_id != head else None,
         commit_holds=_commit_holds(table, after),
     )

@@ -11,7 +11,7 @@ from reble_engine.plan.goals import Goal, rebuild_goal
 from reble_engine.plan.history import keeps_rows
 from reble_engine.plan.moment import standing_moment
 from reble_engine.plan.overlay import Definitions, graph, overlay
-from reble_engine.plan.production import definition_if_unmodified, has_our_rows
+from reble_engine.plan.production import definition_if_unmodified, has_our_rows, other_tools_write
 from reble_engine.project import descendants, order
 
 
@@ -118,11 +118,11 @@ def _obstacle(table: TableState, entry: Publication) -> str | None:
     for later in _standing(table):
         if later.sequence > entry.sequence and later.purpose is Purpose.PROMOTE:
             return _promoted_since(table, later)
-    last = table.history[-1].after
-    same_rows = last.snapshot_id in table.same_rows(table.head.snapshot_id) or has_our_rows(table)
-    if not same_rows or last.schema_id != table.head.schema_id:
+    last = table.history[-1]
+    same_rows = last.after.snapshot_id in table.same_rows(table.head.snapshot_id) or has_our_rows(table)
+    if last.gives_back or not same_rows or last.after.schema_id != table.head.schema_id:
         return (
-            f"Another tool has written to {table.name} since, and a rollback would lose that. "
+            f"{other_tools_write(table)} since, and a rollback would lose that. "
             "Revert the SQL, then run and promote it."
         )
     return None

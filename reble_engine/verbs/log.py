@@ -5,7 +5,7 @@ from dataclasses import replace
 from reble_engine.contract.errors import ConfigError
 from reble_engine.contract.requests import LogRequest
 from reble_engine.contract.results import LogData, LogEntry
-from reble_engine.plan.production import foreign_change
+from reble_engine.plan.production import foreign_change, other_tools_write
 from reble_engine.plan.publishing import log_entry
 from reble_engine.session.past import observe_past
 from reble_engine.session.session import Session
@@ -32,7 +32,7 @@ def log(session: Session, request: LogRequest) -> LogData:
         session.warn(f"Only the newest {request.limit} entries are shown. --limit shows more.")
     for table in tables:
         if table.promoted.fingerprint and foreign_change(table):
-            session.warn(f"Another tool has written to {table.name} since its last publish.")
+            session.warn(f"{other_tools_write(table)} since its last publish.")
 
     def complete(entry: LogEntry) -> LogEntry:
         if not entry.causes and (known := remembered.get((entry.publish_id, entry.table.lower()))):

@@ -80,6 +80,25 @@ def test_another_tools_write_holds_back_its_table_and_readers_until_overwrite(ch
     assert chain.log(model="a").unwrap().entries[0].overwrote == theirs[0]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("upkeep", [lambda ws: None, lambda ws: maintain(ws)], ids=["as_is", "maintained"])
+@pytest.mark.parametrize("write", [append, add_column])
+def test_what_a_rollback_gave_back_to_another_tool_is_theirs_again(chain, write, upkeep):
+    chain.ingest("raw", id=[3], v=[30])
+    chain.run(refresh=True).unwrap()
+    earlier = chain.log().unwrap().entries[0].publish_id
+    write(chain)
+    theirs = chain.arrow("a")
+    chain.ingest("raw", id=[4], v=[40])
+    chain.run(refresh=True, overwrite=["a"]).unwrap()
+    chain.rollback(publish=chain.log().unwrap().entries[0].publish_id).unwrap()
+    upkeep(chain)
+    assert chain.run(refresh=True).exit_code == chain.rollback(publish=earlier).exit_code == 4
+    assert chain.arrow("a").sort_by("id") == theirs.sort_by("id")
+    chain.run(refresh=True, overwrite=["a"]).unwrap()
+    assert len(chain.rows("a")) == 4
+
+
 def comment(ws):
     ws.table("a").update_schema().update_column("v", doc="In cents.").commit()
 
@@ -98,6 +117,37 @@ def test_upkeep_is_no_write(chain, upkeep):
     upkeep(chain)
     chain.ingest("raw", id=[3], v=[30])
     chain.run(refresh=True).unwrap()
+    assert len(chain.rows("b")) == 3
+
+
+def commit_often(ws):
+    """Until the metadata files from before are gone."""
+    for number in range(21):
+        ws.table("a").transaction().set_properties(number=str(number)).commit_transaction()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["a", "b"], ids=["by_a_build", "by_a_pin"])
+def test_upkeep_that_was_once_looked_up_stays_no_write(chain, model):
+    maintain(chain)
+    chain.run(models=[model], force=True, change_set="trial").unwrap()
+    commit_often(chain)
+    maintain(chain)
+    chain.ingest("raw", id=[3], v=[30])
+    chain.run(refresh=True).unwrap()
+    assert len(chain.rows("b")) == 3
+
+
+@pytest.mark.slow
+def test_upkeep_that_cannot_be_looked_up_holds_a_model_though_it_has_no_file(chain):
+    maintain(chain)
+    commit_often(chain)
+    (chain.root / "models/a.sql").unlink()
+    chain.ingest("raw", id=[3], v=[30])
+    night = chain.run(refresh=True)
+    assert (night.exit_code, "may have written" in said(night)) == (4, True)
+    assert "may have written" in said(chain.log())
+    chain.run(refresh=True, overwrite=["a"]).unwrap()
     assert len(chain.rows("b")) == 3
 
 

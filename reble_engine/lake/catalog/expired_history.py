@@ -1,36 +1,72 @@
 """What another tool did to a model's table in snapshots that have since expired.
 
 A compaction shows that rows were rewritten, but not whose they were. The table's earlier metadata files
-still list the snapshots that came before it.
+still list the snapshots that came before it. Each commit pushes one of those files out, so our next commit
+writes down what they showed.
 """
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
 
-from pyiceberg.table import Table
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.table.snapshots import Operation
+from pyiceberg.table.update import SetPropertiesUpdate, TableUpdate
 
 from reble_engine.contract.errors import RebleError
 from reble_engine.contract.tables import TableState
-from reble_engine.lake.catalog import metadata_files
-from reble_engine.lake.catalog.connection import Connection
+
+_COMPACTED_FROM = "reble.compacted-from"
 
 
-def compacted_from(table: Table, state: TableState, connection: Connection) -> dict[int, int]:
-    """By a base ref's head, the last published snapshot, where only expired history links the two."""
-    found = {}
-    for ref, published in {it.base_ref: it.after.snapshot_id for it in state.publications}.items():
-        head = state.ref(ref)
-        if head is None or published is None or state.written(head):
-            continue
-        same_rows = [it for it in state.same_rows(head) if it is not None]
-        if published not in same_rows and _leads_to(published, same_rows[-1], _earlier(table, connection)):
-            found[head] = published
-    return found
+class ExpiredHistory:
+    """Of one table. `read` gives the metadata in a file."""
+
+    def __init__(self, read: Callable[[str], TableMetadata]) -> None:
+        self._read = read
+        self._answers: dict[tuple[int, int], bool] = {}
+        self._found: dict[int, int] = {}
+
+    def compacted_from(self, state: TableState, metadata: TableMetadata) -> dict[int, int]:
+        """By a base ref's head, the last published snapshot, where only expired history links the two."""
+        found = {}
+        for ref, published in {it.base_ref: it.after.snapshot_id for it in state.publications}.items():
+            head = state.ref(ref)
+            if head is None or published is None or state.written(head) or published in state.same_rows(head):
+                continue
+            if (head, published) not in self._answers:
+                self._answers[head, published] = self._is_compaction(head, published, state, metadata)
+            if self._answers[head, published]:
+                found[head] = published
+        self._found = found
+        return found
+
+    def to_store(self, metadata: TableMetadata) -> list[TableUpdate]:
+        """What keeps the last answer of `compacted_from` in the table, if it is not there yet."""
+        if self._found.items() <= _stored(metadata).items():
+            return []
+        return [SetPropertiesUpdate(updates={_COMPACTED_FROM: json.dumps(list(self._found.items()))})]
+
+    def _is_compaction(self, head: int, published: int, state: TableState, metadata: TableMetadata) -> bool:
+        ours = {published, *(known for known, of in _stored(metadata).items() if of == published)}
+        chain = [it for it in state.same_rows(head) if it is not None]
+        return not ours.isdisjoint(chain) or _leads_to(ours, chain[-1], self._earlier(metadata))
+
+    def _earlier(self, metadata: TableMetadata) -> Iterator[TableMetadata]:
+        """The table's earlier metadata, the newest first. A file that is gone or unreadable is left out."""
+        for entry in reversed(metadata.metadata_log):
+            try:
+                yield self._read(entry.metadata_file)
+            except RebleError as error:
+                if error.retryable:
+                    raise
 
 
-def _leads_to(wanted: int, start: int, versions: Iterable[TableMetadata]) -> bool:
-    """Whether `versions`, the newest first, show nothing but compactions from `wanted` up to `start`."""
+def _stored(metadata: TableMetadata) -> dict[int, int]:
+    return dict(json.loads(metadata.properties.get(_COMPACTED_FROM, "[]")))
+
+
+def _leads_to(wanted: Collection[int], start: int, versions: Iterable[TableMetadata]) -> bool:
+    """Whether `versions`, the newest first, show only compactions from one of `wanted` up to `start`."""
     at = start
     for metadata in versions:
         while snapshot := metadata.snapshot_by_id(at):
@@ -39,22 +75,6 @@ def _leads_to(wanted: int, start: int, versions: Iterable[TableMetadata]) -> boo
             if snapshot.parent_snapshot_id is None:
                 break  # pyiceberg clears the id when it expires the parent, so an earlier version has it.
             at = snapshot.parent_snapshot_id
-            if at == wanted:
+            if at in wanted:
                 return True
     return False
-
-
-def _earlier(table: Table, connection: Connection) -> Iterator[TableMetadata]:
-    """The table's earlier metadata, the newest first. A file that is gone or unreadable is left out."""
-    for entry in reversed(table.metadata.metadata_log):
-        try:
-            yield _read(table, entry.metadata_file, connection)
-        except RebleError as error:
-            if error.retryable:
-                raise
-
-
-def _read(table: Table, location: str, connection: Connection) -> TableMetadata:
-    return connection.call(
-        f"read {location}", lambda: metadata_files.parse(metadata_files.read_text(table.io, location))
-    )

@@ -4,7 +4,7 @@ import random
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from pyiceberg.exceptions import (
@@ -28,7 +28,9 @@ from pyiceberg.table.update import (
 
 from reble_engine.contract.errors import ConflictError, RebleError
 from reble_engine.contract.tables import TableState
+from reble_engine.lake.catalog import metadata_files
 from reble_engine.lake.catalog.connection import LONGEST_WAIT_SECONDS, OUTAGE_ATTEMPTS, Connection
+from reble_engine.lake.catalog.expired_history import ExpiredHistory
 from reble_engine.lake.catalog.ownership import TRIMS
 from reble_engine.lake.catalog.table_state import table_state
 from reble_engine.lake.catalog.transactions import TableChange, Transactions
@@ -56,6 +58,7 @@ class TableHandle:
         self.uuid = table.metadata.table_uuid
         self._state: tuple[TableMetadata, TableState] | None = None
         self._committing = threading.Lock()
+        self._expired = ExpiredHistory(self._read_metadata)
 
     @property
     def metadata(self) -> TableMetadata:
@@ -65,8 +68,18 @@ class TableHandle:
     def state(self) -> TableState:
         table, known = self.table, self._state
         if known is None or known[0] is not table.metadata:
-            known = self._state = (table.metadata, table_state(table, self.connection))
+            state = table_state(table, self.connection)
+            is_ours = state.project == self.connection.ownership.project
+            if is_ours and (links := self._expired.compacted_from(state, table.metadata)):
+                state = replace(state, compacted_from=links)
+            known = self._state = (table.metadata, state)
         return known[1]
+
+    def _read_metadata(self, location: str) -> TableMetadata:
+        read = partial(metadata_files.read_text, location=location)
+        return self.connection.call(
+            f"read {location}", lambda: metadata_files.parse(self.storage.credentials.attempt(read))
+        )
 
     @cached_property
     def storage(self) -> Storage:
@@ -121,7 +134,8 @@ class TableHandle:
             isinstance(it, SetSnapshotRefUpdate | RemoveSnapshotRefUpdate) for it in change.updates
         )
         claim = self.connection.ownership.claim(self.table, is_new=not self.exists) if is_ours else []
-        return TableChange(self.table, (identity, *change.requirements), (*change.updates, *claim))
+        updates = (*change.updates, *claim, *self._expired.to_store(self.metadata))
+        return TableChange(self.table, (identity, *change.requirements), updates)
 
     def _accept(self, change: TableChange, reply: CommitTableResponse | None) -> None:
         """Take on the table as `change` left it. A REST transaction's reply does not hold that."""

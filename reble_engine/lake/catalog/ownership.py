@@ -64,7 +64,7 @@ class Ownership:
         loaded: Callable[[], Iterable[Table]],
     ) -> None:
         """`project` is our namespace, `call` calls the catalog, and `loaded` gives the tables seen so far."""
-        self._catalog, self._project, self._call, self._loaded = catalog, project.lower(), call, loaded
+        self._catalog, self.project, self._call, self._loaded = catalog, project.lower(), call, loaded
         self._replaces = re.findall(r"\w+", catalog.properties.get("replaces", ""))
         self._place = cache(self._find_place)
 
@@ -155,7 +155,7 @@ class Ownership:
             return False
         identity, home = self._place(table.name()[:-1])
         # Another project in this catalog may have a `warehouse` of its own, and so another digest.
-        is_near = name.rpartition(".")[0] == self._project or _lies_in(table, home)
+        is_near = name.rpartition(".")[0] == self.project or _lies_in(table, home)
         return is_near and first.catalog not in (identity, _unlisted(table), *self._replaces)
 
     def _has(self, name: str, table: Table) -> bool:
