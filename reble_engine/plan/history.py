@@ -61,6 +61,12 @@ def changes_kind(table: TableState, definition: Definition) -> bool:
     )
 
 
+def keeps_same_kind(table: TableState, definition: Definition) -> bool:
+    """Whether production keeps the kind of history that `definition` does."""
+    promoted = table.promoted_definition
+    return promoted is not None and promoted.keeps_history and not changes_kind(table, definition)
+
+
 def loses_history(table: TableState, definition: Definition, *, restarts: bool) -> bool:
     """Whether publishing a build of `definition` would drop rows that production keeps, now or later.
 
@@ -82,8 +88,7 @@ def last_position(table: TableState, definition: Definition) -> Position | None:
 
 def dropped_history(table: TableState, definition: Definition) -> Version | None:
     """The history that `definition` had until a promote took its header away, if gc has left it."""
-    promoted = table.promoted_definition
-    if promoted and promoted.keeps_history and not changes_kind(table, definition):
+    if keeps_same_kind(table, definition):
         return None
     last = last_position(table, definition)
     if last is None or last.snapshot_id not in table.snapshots:

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from reble_engine.contract.definitions import Definition
 from reble_engine.contract.errors import BlockedError, ConfigError
 from reble_engine.contract.records import Input, Position, Publication, Purpose, Reason, Slice, Version
 from reble_engine.contract.tables import TableState
 from reble_engine.plan.branches import Tables
 from reble_engine.plan.goals import Goal, rebuild_goal
-from reble_engine.plan.history import keeps_rows
+from reble_engine.plan.history import dropped_history, keeps_rows, keeps_same_kind
 from reble_engine.plan.moment import standing_moment
 from reble_engine.plan.overlay import Definitions, graph, overlay
 from reble_engine.plan.production import definition_if_unmodified, has_our_rows, other_tools_write
@@ -23,6 +24,8 @@ class RollbackPlan:
     moves: Mapping[str, Position]
     """Where each table's ref goes, children first."""
     rebuild: Goal | None
+    restarted: tuple[str, ...] = ()
+    """The tables that go back to keeping history, but whose earlier history has expired."""
 
 
 def find_publish(
@@ -67,7 +70,8 @@ def plan_rollback(
     refreshed = any(_followers(tables[key], entry) for key, entry in entries.items())
     # A model that was promoted first and only reads these tables is refreshed with them, never alone.
     readers = descendants(graph(project), entries) - entries.keys()
-    refreshed = refreshed or any(it.at > publish.at for key in readers for it in _standing(tables[key]))
+    readers = {key for key in readers if any(it.at > publish.at for it in _standing(tables[key]))}
+    refreshed = refreshed or bool(readers) or _earlier_parent_has_moved(tables, entries)
     expired = any(
         it.before.snapshot_id not in {None, *tables[key].snapshots} for key, it in remaining.items()
     )
@@ -83,7 +87,10 @@ def plan_rollback(
         )
     moves = {key: _emptied(tables[key], it) for key, it in remaining.items() if it.before.fingerprint is None}
     _refuse_to_lose_history(tables, {key: remaining[key] for key in moves if key not in overwrite})
-    return RollbackPlan(publish, undone, moves, _rebuild(tables, remaining, files, now))
+    # Those readers have the undone SQL's rows, so they are rebuilt though this checkout may lack their files.
+    goal = _rebuild(tables, remaining, {*files, *readers}, now)
+    restarted = (key for key in sorted(remaining) if _starts_again(tables[key], goal.project.get(key)))
+    return RollbackPlan(publish, undone, moves, goal, tuple(restarted))
 
 
 def is_undone(table: TableState, entry: Publication) -> bool:
@@ -112,6 +119,28 @@ def _followers(table: TableState, entry: Publication) -> list[Publication]:
         table.head.snapshot_id
     )
     return [] if moved_back else later
+
+
+def _earlier_parent_has_moved(tables: Tables, entries: Mapping[str, Publication]) -> bool:
+    """Whether a promote replaced rows that were built from a model which has been published since.
+
+    That model need not be upstream any more, so nothing else shows that those rows no longer follow from it.
+    """
+    for key, entry in entries.items():
+        record = tables[key].record(entry.before.snapshot_id) if entry.purpose is Purpose.PROMOTE else None
+        for read in (it.version for it in record.inputs) if record else ():
+            parent = None if read.table in entries else tables.get(read.table)
+            was_published = parent and any(it.at > entry.at for it in parent.history)
+            if parent and was_published and not parent.unmoved(read, parent.head):
+                return True
+    return False
+
+
+def _starts_again(table: TableState, earlier: Definition | None) -> bool:
+    """Whether `earlier` kept a history that production no longer keeps, and whose snapshot is gone."""
+    if earlier is None or not earlier.keeps_history:
+        return False
+    return not keeps_same_kind(table, earlier) and dropped_history(table, earlier) is None
 
 
 def _obstacle(table: TableState, entry: Publication) -> str | None:
@@ -212,6 +241,12 @@ def _rebuild(
 
 
 def _filled_from(table: TableState, entry: Publication) -> tuple[Slice, ...]:
-    """The slices that a publish and those after it have filled, as far as their snapshots are left."""
-    records = (table.record(it.after.snapshot_id) for it in _standing(table) if it.sequence >= entry.sequence)
+    """The slices that a publish and those after it have filled."""
+    records = [table.record(it.after.snapshot_id) for it in _standing(table) if it.sequence >= entry.sequence]
+    sides = (table.definitions.get(it.fingerprint or "") for it in (entry.before, entry.after))
+    if all(it and it.replace_where for it in sides) and not all(records):
+        raise BlockedError(
+            f"The snapshots that say which slices of {table.name} were filled since that promote have "
+            "expired. Revert the SQL, run those slices with --start and --end or --param, and promote."
+        )
     return tuple(replace(one, asked=False) for it in records if it for one in it.slices)

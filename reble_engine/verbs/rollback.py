@@ -41,6 +41,12 @@ def rollback(session: Session, request: RollbackRequest) -> RollbackData:
         overwrite = bench.overwritten(request.overwrite, {*files, *entries})
         plan = plan_rollback(seen.tables, entries, files, since, seen.at, overwrite)
         _warn(session, plan)
+        session.warn(
+            *(
+                f"The history that {name} had before that promote has expired, so this cannot bring it back."
+                for name in seen.names(plan.restarted)
+            )
+        )
         if plan.moves and not plan.rebuild:
             session.warn(*_lost_inputs(earlier, {*seen.tables, *seen.unreadable}))
         publish_id, pipeline = plan.publish.publish_id, bench.pipeline

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.commits import crashing, intercept, once
+from tests.support.commits import crashing, expire_unreferenced, intercept, once
 from tests.support.results import said
 
 WIDER = "select id, v * 2 as v, 'x' as note from raw"
@@ -138,3 +138,56 @@ def test_the_leftover_refs_of_an_undone_promote_are_not_promoted_again(chain):
     assert not chain.leftovers("raw", "a", "b")
     assert chain.promote().exit_code == 4
     assert chain.rows("a") == [(1, 10), (2, 20)]
+
+
+@pytest.mark.slow
+def test_the_earlier_sql_is_rebuilt_if_a_model_that_only_it_read_has_changed(chain):
+    chain.ship(p="from raw", c="select sum(v)::int as s from p")
+    promote = chain.ship(c="select sum(v)::int as s from a").publish_id
+    chain.ship(p="select id, v * 100 as v from raw")
+    chain.rollback(publish=promote).unwrap()
+    assert chain.rows("c") == [(3000,)]
+
+
+@pytest.mark.slow
+def test_a_reader_that_got_the_undone_rows_is_rebuilt_though_this_checkout_lacks_it(chain, tmp_path):
+    colleague = chain.clone(tmp_path / "colleague")
+    colleague.ship(x="from a")
+    promote = chain.ship(a="select id, v * 999 as v from raw").publish_id
+    colleague.run(refresh=True).unwrap()
+    assert chain.rows("x") == [(1, 9990), (2, 19980)]
+    chain.rollback(publish=promote).unwrap()
+    assert chain.rows("x") == [(1, 10), (2, 20)]
+
+
+@pytest.mark.slow
+def test_a_rollback_that_cannot_tell_which_slices_to_refill_is_refused(ws):
+    daily = '-- replace_where: day = $day\n-- params: {day: "{{ ds }}"}\nselect $day as day, N as n'
+    ws.models(d=daily.replace("N", "1"))
+    ws.run(refresh=True, logical_date="2026-01-01").unwrap()
+    ws.models(d=daily.replace("N", "1000"))
+    ws.run(start="2026-01-01", end="2026-01-01").unwrap()
+    promote = ws.promote().unwrap().publish_id
+    ws.run(refresh=True, logical_date="2026-01-02").unwrap()
+    expire_unreferenced(ws.table("d"))
+    refused = ws.rollback(publish=promote)
+    assert (refused.exit_code, "which slices" in said(refused)) == (4, True)
+
+    ws.models(d=daily.replace("N", "1"))
+    ws.run(as_written=True, start="2026-01-01", end="2026-01-02").unwrap()
+    ws.promote().unwrap()
+    assert [n for _, n in ws.rows("d")] == [1, 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("expired", [False, True])
+def test_a_rollback_says_so_if_the_history_that_it_would_bring_back_has_expired(chain, expired):
+    chain.ship(h="-- kind: history\n-- key: id\nfrom raw")
+    chain.models(h="from raw")
+    chain.run().unwrap()
+    promote = chain.promote(overwrite=["h"]).unwrap().publish_id
+    chain.ingest("raw", id=[3], v=[30])
+    chain.run(refresh=True).unwrap()
+    if expired:
+        expire_unreferenced(chain.table("h"))
+    assert ("cannot bring it back" in said(chain.rollback(publish=promote, dry_run=True))) == expired
