@@ -64,6 +64,20 @@ def _is_accepted(branch: Branch, table: TableState, definition: Definition) -> b
     )
 
 
+def left_alone(definition: Definition, table: TableState) -> str:
+    """The warning for a model that is `behind`."""
+    path, command = definition.path, f"`reble run --models {definition.name}`"
+    if undoing_rollback(table):
+        return (
+            f"{path} has what a rollback took out of production, so it is not taken for an edit. "
+            f"Revert or mend the file, or ship it again with {command}."
+        )
+    return (
+        f"{path} has the SQL, checks or params that production ran earlier, so it is not taken for an edit. "
+        f"Update the checkout, or go back with {command}."
+    )
+
+
 def _ways_on(definition: Definition, table: TableState) -> str:
     if undoing_rollback(table):
         return (

@@ -94,12 +94,14 @@ def promoted_after(table: TableState, after: Position, first_night: str | None) 
     before, record = table.promoted, table.record(after.snapshot_id)
     checkout = record.checkout if record and record.reason is Reason.EDITED else None
     earlier = [it for it in (*before.earlier, before.fingerprint) if it and it != after.fingerprint]
+    is_same = after.fingerprint == before.fingerprint
     return Promoted(
         fingerprint=after.fingerprint,
         commit=after.commit,
         earlier=tuple(earlier[-_EARLIER_KEPT:]),
         first_night=first_night or before.first_night,
-        checkout=before.checkout if after.fingerprint == before.fingerprint else checkout,
+        checkout=before.checkout if is_same else checkout,
+        returned=before.returned if is_same else after.fingerprint in before.earlier,
         record=record and replace(record, slices=record.slices[-_SLICES_KEPT:]),
     )
 

@@ -28,7 +28,7 @@ from reble_engine.contract.tables import MAIN, TableState
 from reble_engine.plan.binding import Caller
 from reble_engine.plan.branches import Branch, digest
 from reble_engine.plan.build import BuildPlan, plan_build
-from reble_engine.plan.edits import Edits, find_edits
+from reble_engine.plan.edits import Edits, find_edits, left_alone
 from reble_engine.plan.goals import Goal
 from reble_engine.plan.overlay import Definitions, moves, reads
 from reble_engine.plan.ownership import require_list_to_stay, require_own_tables
@@ -122,15 +122,11 @@ class Workbench:
         files = self.checkout(strict=False)
         edits = find_edits(files, seen.tables, seen.branch, has_promoted, named, as_written=as_written)
         session.warn(
-            *(
-                f"{files[key].path} has the SQL, checks or params that production ran earlier, so it is not "
-                "taken for an edit. Update the checkout, or go back with "
-                f"`reble run --models {files[key].name}`."
-                for key in edits.behind
-            ),
+            *(left_alone(files[key], seen.tables[key]) for key in edits.behind),
             *(
                 f"Git shows that {files[key].path} lacks a promoted change, so a promote will refuse "
-                "it. Merge that change and run again, or replace it with `reble run --as-written`."
+                "it. Merge that change and run again. If you amended or squashed it, or mean to replace it, "
+                "`reble run --as-written`."
                 for key in edits.lacking
             ),
             *(

@@ -296,3 +296,87 @@ def test_git_tells_a_revert_from_a_checkout_that_is_behind(tracked):
     tracked.rollback().unwrap()
     tracked.ship()
     assert tracked.rows("a") == [(1, 20)], "a deploy of the same commit must not undo the rollback"
+
+
+def change(ws, what, k):
+    """Commit a version of `m` that gives `k`, where `what` is the kind of file that holds the number."""
+    if what == "sql":
+        ws.models(m=f"select {k} as k")
+    elif what == "macro":
+        ws.write("macros/k.sql", f"create macro k() as {k}")
+        ws.models(m="select k() as k")
+    elif what == "csv":
+        ws.write("models/m.csv", f"k\n{k}\n")
+    else:
+        ws.write("models/_k.py", f"k = {k}\n")
+        ws.write("models/m.py", PYTHON.replace("K", "0").replace("[k]", "[_k.k]") + "\nimport _k\n")
+    ws.commit()
+
+
+@pytest.mark.parametrize("what", ["sql", "macro", "csv", "python"])
+def test_a_checkout_that_is_behind_a_revert_does_not_bring_back_what_was_reverted(tracked, tmp_path, what):
+    for k in (1, 2):
+        change(tracked, what, k)
+        tracked.ship()
+    behind = tracked.git_clone(tmp_path / "behind")
+    change(tracked, what, 1)
+    tracked.ship()
+    assert ran(behind.run()) == []
+    change(behind, what, 3)
+    behind.run().unwrap()
+    assert (behind.promote().exit_code, tracked.rows("m")) == (4, [(1,)])
+
+    up_to_date = tracked.git_clone(tmp_path / "up_to_date")
+    for k in (2, 4):
+        change(up_to_date, what, k)
+        up_to_date.ship()
+        assert tracked.rows("m") == [(k,)]
+
+
+@pytest.mark.parametrize("how", ["squashed", "committed_later"])
+def test_a_revert_counts_as_taken_in_whichever_commit_brought_it(tracked, colleague, tmp_path, how):
+    tracked.commit(a=DOUBLED)
+    tracked.ship()
+    colleague.git("pull", str(tracked.root), "trunk")
+    reverter = tracked.git_clone(tmp_path / "reverter")
+    reverter.commit(a=OLD) if how == "squashed" else reverter.models(a=OLD)
+    reverter.ship()
+    colleague.commit(a=TRIPLED)
+    colleague.run().unwrap()
+    assert colleague.promote().exit_code == 4
+
+    tracked.commit(a=f"-- Reverted.\n{OLD}")
+    tracked.commit(a=TRIPLED)
+    tracked.ship()
+    assert tracked.rows("a") == [(1, 30)]
+
+
+@pytest.mark.parametrize("how", ["committed_later", "commented", "two_rollbacks", "new_model"])
+def test_what_a_rollback_took_out_does_not_return_with_the_next_deploy(tracked, how):
+    name, promotes = "n" if how == "new_model" else "a", []
+    before = tracked.rows("a") if name == "a" else []
+    for sql in (DOUBLED, TRIPLED) if how == "two_rollbacks" else (TRIPLED,):
+        (tracked.models if how == "committed_later" else tracked.commit)(**{name: sql})
+        promotes.append(tracked.ship().publish_id)
+    for publish in reversed(promotes):
+        tracked.rollback(publish=publish).unwrap()
+    tracked.commit(**{name: f"-- Broken.\n{TRIPLED}" if how == "commented" else TRIPLED})
+    tracked.commit(other="select 1 as id")
+    deploy = tracked.run()
+    assert (ran(deploy), "a rollback took out" in said(deploy)) == (["other"], True)
+    tracked.promote().unwrap()
+    assert tracked.rows(name) == before
+
+    tracked.run(models=[name]).unwrap()
+    tracked.promote().unwrap()
+    assert tracked.rows(name) == [(1, 30)]
+
+
+def test_what_a_rollback_took_out_returns_once_git_has_reverted_and_restored_it(tracked):
+    tracked.commit(a=DOUBLED)
+    tracked.ship()
+    tracked.rollback().unwrap()
+    tracked.commit(a=OLD)
+    tracked.commit(a=DOUBLED)
+    tracked.ship()
+    assert tracked.rows("a") == [(1, 20)]
