@@ -12,8 +12,7 @@ from reble_engine.contract.tables import TableState
 from reble_engine.plan.edits import goes_back, same_file, undoing_rollback
 from reble_engine.project import Git, Model
 from reble_engine.project.bodies import csv_digest
-from reble_engine.project.promoted_code import code_at, find_code
-from reble_engine.project.python_code import Checkout, read_python_code
+from reble_engine.project.promoted_code import find_code
 from reble_engine.sql import SqlError
 from reble_engine.sql.fingerprint import part_digest
 from reble_engine.sql.macros import MacroText, split_macros
@@ -23,19 +22,14 @@ def has_promoted_change(
     git: Git | None, config: Config, model: Model, table: TableState, checkout: str
 ) -> bool | None:
     """Whether the checkout's model descends from the promoted one. None if git cannot tell."""
-    if git is None:
+    if git is None or table.promoted_definition is None:
         return None
-    if table.promoted_definition is None:
-        # A rollback took the new model out, and its file is still here.
-        return False if undoing_rollback(table) and git.has_whole_history else None
     if model.definition.language is Language.CSV and git.is_filtered(model.definition.path):
         # Its history holds other bytes than were built, and getting those may mean a download.
         commit = table.promoted.commit
         lacks_it = commit is not None and git.has_whole_history and not git.contains(commit)
         return False if lacks_it else None
     history = _History(git, config, model, table, table.promoted_definition, checkout)
-    if history.predates_a_revert():
-        return False
     return history.is_revert() if goes_back(model.definition, table) else history.holds_promoted()
 
 
@@ -48,32 +42,6 @@ class _History:
     promoted: Definition
     checkout: str
     within: str = "HEAD"
-    at: str | None = None
-    """The one commit to look at, in place of the history of `within`."""
-
-    def predates_a_revert(self) -> bool:
-        """Whether production went back to an older definition, and this history has not followed.
-
-        Such a history has held the promoted files too, but only before it took on what was reverted.
-        """
-        git, promoted, previous = self.git, self.table.promoted, self._previous()
-        if not (promoted.returned and previous and git.has_whole_history) or undoing_rollback(self.table):
-            return False
-        reverted, back = self._between(self.promoted, previous[0]), self._between(previous[0], self.promoted)
-
-        def sides(commits: list[str]) -> Iterator[bool]:
-            """True for each commit that has what was reverted, and False for each that has the revert."""
-            for commit in commits:
-                if reverted._holds_at(commit):
-                    yield True
-                elif all(replace(back, at=commit)._files_held()):
-                    yield False
-
-        if not (promoted.commit and git.contains(promoted.commit)):
-            return next(sides(["HEAD", *back._commits()]), False)
-        # The revert may have been promoted before it was committed, and then only its own folder has it.
-        since = [promoted.commit, *back._commits(after=promoted.commit)]
-        return promoted.checkout not in (None, self.checkout) and set(sides(since)) == {True}
 
     def holds_promoted(self) -> bool | None:
         """The promoted commit proves little. A squash leaves it out, and the edit may not have been in it."""
@@ -93,31 +61,17 @@ class _History:
     def is_revert(self) -> bool | None:
         """Whether files that hold an earlier definition were changed back, and are not merely behind."""
         git, rollback = self.git, undoing_rollback(self.table)
+        # After a rollback they must have changed since what was undone, or a deploy would bring that back.
         commit = rollback.before.commit if rollback else self.table.promoted.commit
         contained = commit is not None and git.contains(commit)
-        if rollback and contained:
-            # Git must show what was undone reverted and then restored, or any deploy would bring it back.
-            return any(map(self._holds_at, self._commits(after=commit)))
+        changed = any(commit and git.changed_since(commit, file) for file in self._deciding_files())
         if rollback:
-            return False if commit and git.has_whole_history else None
+            return changed if contained or (commit and git.has_whole_history) else None
         if contained:
-            changed = any(commit and git.changed_since(commit, file) for file in self._deciding_files())
             holds = self.holds_promoted()
             return None if holds and not changed else holds
         held = list(self._files_held())
         return bool(held) and all(held) if git.has_whole_history else None
-
-    def _between(self, mine: Definition, theirs: Definition) -> "_History":
-        """This history, asked about the files in which `theirs` differs from `mine`."""
-        return replace(self, model=replace(self.model, definition=mine), promoted=theirs)
-
-    def _commits(self, after: str | None = None) -> list[str]:
-        """The commits that touch the files in which the model differs, the newest first."""
-        return self.git.touching(self._deciding_files(), after)
-
-    def _holds_at(self, commit: str) -> bool:
-        held = list(replace(self, at=commit)._files_held())
-        return bool(held) and all(held)
 
     def _files_held(self) -> Iterator[bool]:
         """For each of production's files that the checkout differs from, whether the history has held it."""
@@ -141,7 +95,8 @@ class _History:
     def _has_held_files(self, digests: Mapping[str, str]) -> bool:
         here = _made_from(self.model.definition)
         return all(
-            here.get(path) == digest or digest in map(file_digest, self._versions(path))
+            here.get(path) == digest
+            or digest in map(file_digest, self.git.versions(path, within=self.within))
             for path, digest in digests.items()
         )
 
@@ -149,16 +104,17 @@ class _History:
         if theirs.made_from:
             return self._has_held_files(theirs.made_from)
         paths = (self.model.definition.path, theirs.path)
-        if theirs.language is Language.PYTHON and self.at:
-            found = (code_at(self.config.root, self.at, path) for path in set(paths))
-            return any(code and code.digest == theirs.text for code in found)
         if theirs.language is Language.PYTHON:
             return any(
                 find_code(self.config.root, path, theirs.text, within=self.within) for path in set(paths)
             )
         if theirs.language is Language.CSV:
             # Git may have given their working tree other line endings than it stores.
-            files = (it for data in self._versions(*paths) for it in (data, data.replace(b"\n", b"\r\n")))
+            files = (
+                it
+                for data in self.git.versions(*paths, within=self.within)
+                for it in (data, data.replace(b"\n", b"\r\n"))
+            )
             return any(csv_digest(data, theirs.params) == theirs.text for data in files)
         return any(same_file(replace(theirs, text=text), theirs) for text in self._texts(*paths))
 
@@ -180,12 +136,8 @@ class _History:
         definitions = self.table.definitions
         return [definitions[it] for it in self.table.promoted.earlier[-1:] if it in definitions]
 
-    def _versions(self, *paths: str) -> Iterator[bytes]:
-        git = self.git
-        return git.files_at(self.at, *paths) if self.at else git.versions(*paths, within=self.within)
-
     def _texts(self, *paths: str) -> Iterator[str]:
-        for data in self._versions(*paths):
+        for data in self.git.versions(*paths, within=self.within):
             with suppress(FileError):
                 yield decode_text(data)
 
@@ -195,7 +147,7 @@ class _History:
         if changed := _made_from(mine).items() ^ _made_from(self.promoted).items():
             return [self.config.root / path for path in (mine.path, *dict(changed))]
         if not same_file(mine, self.promoted):
-            return [self.model.file, *self._imported_files()]
+            return [self.model.file]
         differing = set(mine.checks) ^ set(self.promoted.checks)
         files = [self.config.root / check.name for check in differing if check.kind is CheckKind.QUERY]
         files += [self.config.path for check in differing if check.kind is CheckKind.SOURCE]
@@ -204,14 +156,6 @@ class _History:
         return files + (
             [self.model.file, *self._settings_files()] if _values(mine) != _values(self.promoted) else []
         )
-
-    def _imported_files(self) -> list[Path]:
-        """The project's files that a Python model imports."""
-        root, mine = self.config.root, self.model.definition
-        if mine.language is Language.PYTHON:
-            with suppress(FileError):
-                return [root / path for path in read_python_code(Checkout(root), mine.path).files]
-        return []
 
     def _settings_files(self) -> list[Path]:
         """Where the model's values may be set. An inline model's header and folders set some too."""

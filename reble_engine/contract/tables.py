@@ -61,7 +61,7 @@ class TableState:
     project: str | None = None
     """The own namespace, in lower case, of the project that builds it. None if Reble has never built it."""
     compacted_from: Mapping[int, int] = field(default_factory=dict)
-    """By a head, the published snapshot that it is a compaction of, where the links between have expired."""
+    """By a head, the snapshot that it is a compaction of, where the links between them have expired."""
 
     def ref(self, name: str) -> int | None:
         found = self.refs.get(name)

@@ -7,7 +7,7 @@ from reble_engine.contract.tables import TableState
 from reble_engine.plan.branches import Branch, Tables
 from reble_engine.plan.outcomes import HeldBack, ModelOutcome, Outcomes, built_in, causes, is_for_branch
 from reble_engine.plan.overlay import Definitions
-from reble_engine.plan.production import foreign_change
+from reble_engine.plan.production import foreign_change, is_writer_known
 from reble_engine.plan.rollback import unfinished_rollbacks
 
 
@@ -45,7 +45,7 @@ def overwrite_holds(
 
 
 def _wrote(table: TableState, what: str) -> str:
-    is_known = what != "rows" or table.written(table.head.snapshot_id)
+    is_known = what != "rows" or is_writer_known(table)
     return "wrote" if is_known else "may have written before it compacted the table and expired its history"
 
 

@@ -64,14 +64,18 @@ def _may_have_our_rows(table: TableState) -> bool:
     Such a table stays a model, so that a refresh says why it is held and does not take it for a source.
     """
     head, last = table.snapshots.get(table.head.snapshot_id or 0), _last_publication(table)
-    if head is None or last is None or table.written(head.snapshot_id):
-        return False
-    return _left_ours(last) and head.rows == last.rows
+    return bool(head and last and not is_writer_known(table) and _left_ours(last) and head.rows == last.rows)
+
+
+def is_writer_known(table: TableState) -> bool:
+    """Whether anything still shows which snapshot wrote production's rows, before any compaction."""
+    head = table.head.snapshot_id
+    return table.written(head) is not None or head in table.compacted_from
 
 
 def other_tools_write(table: TableState) -> str:
     """The start of a sentence about a `foreign_change`, which claims no more than is known."""
-    if has_our_rows(table) or table.written(table.head.snapshot_id):
+    if has_our_rows(table) or is_writer_known(table):
         return f"Another tool has written to {table.name}"
     return f"Another tool has compacted {table.name} and expired its history, and may have written to it"
 

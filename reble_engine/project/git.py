@@ -74,19 +74,8 @@ class Git:
         for path in dict.fromkeys(paths):
             listing = ("rev-list", "--full-history", f"--max-count={_VERSIONS_READ}", within, "--", path)
             for commit in (_git(self.root, *listing) or "").split():
-                yield from self.files_at(commit, path)
-
-    def files_at(self, commit: str, *paths: str) -> Iterator[bytes]:
-        """What `commit` has at `paths`, from the project's folder."""
-        for path in dict.fromkeys(paths):
-            if (data := run_git(self.root, "cat-file", "blob", f"{commit}:./{path}")) is not None:
-                yield data
-
-    def touching(self, files: Sequence[Path], after: str | None = None) -> list[str]:
-        """HEAD's last commits that touch `files`, the newest first. With `after`, only its descendants."""
-        span = ("--ancestry-path", f"{after}..HEAD") if after else ("HEAD",)
-        listing = ("rev-list", "--topo-order", f"--max-count={_VERSIONS_READ}", *span, "--", *map(str, files))
-        return (_git(self.root, *listing) or "").split()
+                if (data := run_git(self.root, "cat-file", "blob", f"{commit}:./{path}")) is not None:
+                    yield data
 
     def changed_since(self, commit: str, file: Path) -> bool:
         """Whether `commit` is an ancestor of HEAD, and a later commit or the working tree touches `file`."""

@@ -152,6 +152,14 @@ def test_upkeep_that_cannot_be_looked_up_holds_a_model_though_it_has_no_file(cha
 
 
 @pytest.mark.slow
+def test_a_table_that_was_handed_over_stays_a_source_through_its_new_owners_upkeep(chain):
+    (chain.root / "models/a.sql").unlink()
+    update_and_hide(chain)
+    chain.run(refresh=True).unwrap()
+    assert chain.rows("b") == [(2, 21), (99, 1)]
+
+
+@pytest.mark.slow
 def test_a_table_that_was_renamed_after_the_run_is_left_alone(chain):
     chain.models(a=DOUBLED)
     review = chain.run().unwrap().review_id

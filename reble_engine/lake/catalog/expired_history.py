@@ -6,7 +6,7 @@ writes down what they showed.
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.table.snapshots import Operation
@@ -23,20 +23,23 @@ class ExpiredHistory:
 
     def __init__(self, read: Callable[[str], TableMetadata]) -> None:
         self._read = read
-        self._answers: dict[tuple[int, int], bool] = {}
+        self._answers: dict[tuple[int, int], int | None] = {}
         self._found: dict[int, int] = {}
 
     def compacted_from(self, state: TableState, metadata: TableMetadata) -> dict[int, int]:
-        """By a base ref's head, the last published snapshot, where only expired history links the two."""
+        """By a base ref's head, whose rows it holds, where only expired history shows that.
+
+        That is the last published snapshot, or another writer's. A head is left out if nothing shows which.
+        """
         found = {}
         for ref, published in {it.base_ref: it.after.snapshot_id for it in state.publications}.items():
             head = state.ref(ref)
             if head is None or published is None or state.written(head) or published in state.same_rows(head):
                 continue
             if (head, published) not in self._answers:
-                self._answers[head, published] = self._is_compaction(head, published, state, metadata)
-            if self._answers[head, published]:
-                found[head] = published
+                self._answers[head, published] = self._origin(head, published, state, metadata)
+            if (origin := self._answers[head, published]) is not None:
+                found[head] = origin
         self._found = found
         return found
 
@@ -46,10 +49,11 @@ class ExpiredHistory:
             return []
         return [SetPropertiesUpdate(updates={_COMPACTED_FROM: json.dumps(list(self._found.items()))})]
 
-    def _is_compaction(self, head: int, published: int, state: TableState, metadata: TableMetadata) -> bool:
-        ours = {published, *(known for known, of in _stored(metadata).items() if of == published)}
+    def _origin(self, head: int, published: int, state: TableState, metadata: TableMetadata) -> int | None:
+        known = _stored(metadata) | {published: published}
         chain = [it for it in state.same_rows(head) if it is not None]
-        return not ours.isdisjoint(chain) or _leads_to(ours, chain[-1], self._earlier(metadata))
+        origin = next((known[it] for it in chain if it in known), None)
+        return origin or _origin_of(chain[-1], known, self._earlier(metadata))
 
     def _earlier(self, metadata: TableMetadata) -> Iterator[TableMetadata]:
         """The table's earlier metadata, the newest first. A file that is gone or unreadable is left out."""
@@ -65,16 +69,16 @@ def _stored(metadata: TableMetadata) -> dict[int, int]:
     return dict(json.loads(metadata.properties.get(_COMPACTED_FROM, "[]")))
 
 
-def _leads_to(wanted: Collection[int], start: int, versions: Iterable[TableMetadata]) -> bool:
-    """Whether `versions`, the newest first, show only compactions from one of `wanted` up to `start`."""
+def _origin_of(start: int, known: Mapping[int, int], versions: Iterable[TableMetadata]) -> int | None:
+    """Follow compactions back from `start`, to a write or a `known` snapshot. `versions` go newest first."""
     at = start
     for metadata in versions:
         while snapshot := metadata.snapshot_by_id(at):
             if snapshot.summary is None or snapshot.summary.operation != Operation.REPLACE:
-                return False
+                return at
             if snapshot.parent_snapshot_id is None:
                 break  # pyiceberg clears the id when it expires the parent, so an earlier version has it.
             at = snapshot.parent_snapshot_id
-            if at in wanted:
-                return True
-    return False
+            if at in known:
+                return known[at]
+    return None
