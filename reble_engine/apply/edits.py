@@ -5,30 +5,44 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reble_engine.apply.reverts import Reverts, paths_of
 from reble_engine.config import Config
 from reble_engine.config.text import FileError, decode_text
 from reble_engine.contract.definitions import CheckKind, Definition, Language, Part, PartKind, file_digest
 from reble_engine.contract.tables import TableState
-from reble_engine.plan.edits import goes_back, same_file, undoing_rollback
+from reble_engine.plan.edits import goes_back, same_file, was_rolled_back
 from reble_engine.project import Git, Model
 from reble_engine.project.bodies import csv_digest
+from reble_engine.project.commits import Commits
 from reble_engine.project.promoted_code import find_code
+from reble_engine.project.python_code import Checkout, read_python_code
 from reble_engine.sql import SqlError
 from reble_engine.sql.fingerprint import part_digest
 from reble_engine.sql.macros import MacroText, split_macros
 
 
 def has_promoted_change(
-    git: Git | None, config: Config, model: Model, table: TableState, checkout: str
+    commits: Commits | None, model: Model, table: TableState, checkout: str
 ) -> bool | None:
     """Whether the checkout's model descends from the promoted one. None if git cannot tell."""
-    if git is None or table.promoted_definition is None:
+    if commits is None:
+        return None
+    git, config = commits.git, commits.config
+    own = (config.root / path for path in paths_of(model.definition))
+    reverts = Reverts(
+        commits, table, (*own, *_imported_files(config, model), *_settings_files(config, model))
+    )
+    if was_rolled_back(model.definition, table):
+        return reverts.was_restored()
+    if table.promoted_definition is None:
         return None
     if model.definition.language is Language.CSV and git.is_filtered(model.definition.path):
         # Its history holds other bytes than were built, and getting those may mean a download.
         commit = table.promoted.commit
         lacks_it = commit is not None and git.has_whole_history and not git.contains(commit)
         return False if lacks_it else None
+    if reverts.is_behind_a_revert(checkout):
+        return False
     history = _History(git, config, model, table, table.promoted_definition, checkout)
     return history.is_revert() if goes_back(model.definition, table) else history.holds_promoted()
 
@@ -60,14 +74,9 @@ class _History:
 
     def is_revert(self) -> bool | None:
         """Whether files that hold an earlier definition were changed back, and are not merely behind."""
-        git, rollback = self.git, undoing_rollback(self.table)
-        # After a rollback they must have changed since what was undone, or a deploy would bring that back.
-        commit = rollback.before.commit if rollback else self.table.promoted.commit
-        contained = commit is not None and git.contains(commit)
-        changed = any(commit and git.changed_since(commit, file) for file in self._deciding_files())
-        if rollback:
-            return changed if contained or (commit and git.has_whole_history) else None
-        if contained:
+        git, commit = self.git, self.table.promoted.commit
+        if commit is not None and git.contains(commit):
+            changed = any(git.changed_since(commit, file) for file in self._deciding_files())
             holds = self.holds_promoted()
             return None if holds and not changed else holds
         held = list(self._files_held())
@@ -129,7 +138,9 @@ class _History:
         is_sql = promoted.language is Language.SQL
         held = promoted.text in self._texts(promoted.path) if is_sql else self._has_held(promoted)
         in_header = before.text != promoted.text and held
-        return not in_header and not any(self.git.changed_since(commit, it) for it in self._settings_files())
+        return not in_header and not any(
+            self.git.changed_since(commit, it) for it in _settings_files(self.config, self.model)
+        )
 
     def _previous(self) -> list[Definition]:
         """The definition that production ran before this one, if the table still has it."""
@@ -147,23 +158,34 @@ class _History:
         if changed := _made_from(mine).items() ^ _made_from(self.promoted).items():
             return [self.config.root / path for path in (mine.path, *dict(changed))]
         if not same_file(mine, self.promoted):
-            return [self.model.file]
+            return [self.model.file, *_imported_files(self.config, self.model)]
         differing = set(mine.checks) ^ set(self.promoted.checks)
         files = [self.config.root / check.name for check in differing if check.kind is CheckKind.QUERY]
         files += [self.config.path for check in differing if check.kind is CheckKind.SOURCE]
         parts = (*_parts_not_in(mine, self.promoted), *_parts_not_in(self.promoted, mine))
         files += [self.config.root / part.path for part in parts]
         return files + (
-            [self.model.file, *self._settings_files()] if _values(mine) != _values(self.promoted) else []
+            [self.model.file, *_settings_files(self.config, self.model)]
+            if _values(mine) != _values(self.promoted)
+            else []
         )
 
-    def _settings_files(self) -> list[Path]:
-        """Where the model's values may be set. An inline model's header and folders set some too."""
-        parts = self.model.definition.parts
-        inline = [self.config.root / part.path for part in parts if part.kind is PartKind.INLINE]
-        parents = dict.fromkeys(folder for file in (self.model.file, *inline) for folder in file.parents)
-        folders = (it for it in parents if it.is_relative_to(self.config.lineage.models_path))
-        return [self.config.path, *inline, *(folder / "_settings.yml" for folder in folders)]
+
+def _settings_files(config: Config, model: Model) -> list[Path]:
+    """Where the model's values may be set. An inline model's header and folders set some too."""
+    inline = [config.root / part.path for part in model.definition.parts if part.kind is PartKind.INLINE]
+    parents = dict.fromkeys(folder for file in (model.file, *inline) for folder in file.parents)
+    folders = (it for it in parents if it.is_relative_to(config.lineage.models_path))
+    return [config.path, *inline, *(folder / "_settings.yml" for folder in folders)]
+
+
+def _imported_files(config: Config, model: Model) -> list[Path]:
+    """The project's files that a Python model imports."""
+    if model.definition.language is Language.PYTHON:
+        with suppress(FileError):
+            code = read_python_code(Checkout(config.root), model.definition.path)
+            return [config.root / path for path in code.files]
+    return []
 
 
 def _made_from(definition: Definition) -> dict[str, str]:

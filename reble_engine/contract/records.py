@@ -122,8 +122,8 @@ class Promoted:
     """A digest of the whole checkout, where the project's first refresh promoted it."""
     checkout: str | None = None
     """Where it was built, as `Record.checkout` says. That checkout has the change, committed or not."""
-    returned: bool = False
-    """Production had run it before, as after a revert."""
+    reverted: tuple[str, ...] = ()
+    """If production came back to this definition, by a revert or a rollback, those that it ran between."""
     record: Record | None = None
     """A copy of the published snapshot's record, which outlives a compaction and expiry of that snapshot."""
 

@@ -67,7 +67,7 @@ def _is_accepted(branch: Branch, table: TableState, definition: Definition) -> b
 def left_alone(definition: Definition, table: TableState) -> str:
     """The warning for a model that is `behind`."""
     path, command = definition.path, f"`reble run --models {definition.name}`"
-    if undoing_rollback(table):
+    if was_rolled_back(definition, table):
         return (
             f"{path} has what a rollback took out of production, so it is not taken for an edit. "
             f"Revert or mend the file, or ship it again with {command}."
@@ -79,7 +79,7 @@ def left_alone(definition: Definition, table: TableState) -> str:
 
 
 def _ways_on(definition: Definition, table: TableState) -> str:
-    if undoing_rollback(table):
+    if was_rolled_back(definition, table):
         return (
             f"{definition.path} has what a rollback took out of production, and no git history says whether "
             "it is meant to return. To ship it again, `reble run --as-written`. Otherwise revert the file."
@@ -95,6 +95,28 @@ def undoing_rollback(table: TableState) -> Publication | None:
     """The rollback that last changed the model's code, if a rollback did."""
     changes = [entry for entry in table.history if entry.before.fingerprint != entry.after.fingerprint]
     return changes[-1] if changes and changes[-1].undoes else None
+
+
+def was_rolled_back(definition: Definition, table: TableState) -> bool:
+    """Whether this is what a rollback took out of production. More checks do not make it something else."""
+    if not (rollback := undoing_rollback(table)):
+        return False
+    promoted, stored = table.promoted_definition, table.definitions
+
+    def is_same(undone: Definition) -> bool:
+        # Restoring a check that the undone change had removed makes it another definition.
+        mine, removed = set(definition.checks), set(promoted.checks if promoted else ()) - set(undone.checks)
+        return mine >= set(undone.checks) and mine.isdisjoint(removed) and same_query(definition, undone)
+
+    fingerprints = {rollback.before.fingerprint or "", *table.promoted.reverted}
+    return definition.fingerprint in fingerprints or any(
+        is_same(stored[it]) for it in fingerprints & stored.keys()
+    )
+
+
+def same_query(one: Definition, other: Definition) -> bool:
+    """Whether they differ at most in their checks."""
+    return fingerprint(replace(one, checks=())) == fingerprint(replace(other, checks=()))
 
 
 def un_run_edits(edits: Edits, tables: Tables, branch: Branch) -> dict[str, str]:
@@ -128,8 +150,8 @@ def same_file(one: Definition, other: Definition) -> bool:
 def goes_back(definition: Definition, table: TableState) -> bool:
     """Whether production ran this earlier. Old SQL with a new check file counts too."""
     earlier, promoted = table.promoted.earlier, table.promoted_definition
-    if definition.fingerprint in earlier:
+    if definition.fingerprint in earlier or was_rolled_back(definition, table):
         return True
-    if not earlier or (promoted and same_file(definition, promoted)):
+    if not earlier or promoted is None or same_file(definition, promoted):
         return False
     return any(same_file(definition, table.definitions[it]) for it in earlier if it in table.definitions)

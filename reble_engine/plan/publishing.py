@@ -101,9 +101,15 @@ def promoted_after(table: TableState, after: Position, first_night: str | None) 
         earlier=tuple(earlier[-_EARLIER_KEPT:]),
         first_night=first_night or before.first_night,
         checkout=before.checkout if is_same else checkout,
-        returned=before.returned if is_same else after.fingerprint in before.earlier,
+        reverted=before.reverted if is_same else _reverted(before, after.fingerprint),
         record=record and replace(record, slices=record.slices[-_SLICES_KEPT:]),
     )
+
+
+def _reverted(before: Promoted, fingerprint: str | None) -> tuple[str, ...]:
+    """What production has run since it last ran `fingerprint`. None stands for the time before the model."""
+    ran = [None, *before.earlier, before.fingerprint]
+    return tuple(filter(None, ran[ran.index(fingerprint) + 1 :])) if fingerprint in ran else ()
 
 
 def rows_at(table: TableState, position: Position) -> int | None:

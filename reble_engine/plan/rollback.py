@@ -8,6 +8,7 @@ from reble_engine.contract.errors import BlockedError, ConfigError
 from reble_engine.contract.records import Input, Position, Publication, Purpose, Reason, Slice, Version
 from reble_engine.contract.tables import TableState
 from reble_engine.plan.branches import Tables
+from reble_engine.plan.edits import same_query
 from reble_engine.plan.goals import Goal, rebuild_goal
 from reble_engine.plan.history import dropped_history, keeps_rows, keeps_same_kind
 from reble_engine.plan.moment import standing_moment
@@ -89,6 +90,7 @@ def plan_rollback(
     _refuse_to_lose_history(tables, {key: remaining[key] for key in moves if key not in overwrite})
     # Those readers have the undone SQL's rows, so they are rebuilt though this checkout may lack their files.
     goal = _rebuild(tables, remaining, {*files, *readers}, now)
+    goal = replace(goal, refills=_slices_to_refill(tables, entries, readers))
     restarted = (key for key in sorted(remaining) if _starts_again(tables[key], goal.project.get(key)))
     return RollbackPlan(publish, undone, moves, goal, tuple(restarted))
 
@@ -127,11 +129,14 @@ def _earlier_parent_has_moved(tables: Tables, entries: Mapping[str, Publication]
     That model need not be upstream any more, so nothing else shows that those rows no longer follow from it.
     """
     for key, entry in entries.items():
-        record = tables[key].record(entry.before.snapshot_id) if entry.purpose is Purpose.PROMOTE else None
-        for read in (it.version for it in record.inputs) if record else ():
-            parent = None if read.table in entries else tables.get(read.table)
-            was_published = parent and any(it.at > entry.at for it in parent.history)
-            if parent and was_published and not parent.unmoved(read, parent.head):
+        earlier = tables[key].definitions.get(entry.before.fingerprint or "")
+        if earlier is None or entry.purpose is not Purpose.PROMOTE:
+            continue
+        record = tables[key].record(entry.before.snapshot_id)
+        read = {it.version.table: it.version for it in (record.inputs if record else ())}
+        for parent in (tables[it] for it in earlier.inputs if it in tables and it not in entries):
+            is_same = parent.key in read and parent.unmoved(read[parent.key], parent.head)
+            if not is_same and any(it.at > entry.at for it in parent.history):
                 return True
     return False
 
@@ -235,18 +240,32 @@ def _rebuild(
     roots = dict.fromkeys(earlier, Reason.REQUESTED)
     moment = standing_moment(project, roots, tables, {}, now)
     goal = rebuild_goal(project, roots, tables, replace(moment, pins={**moment.pins, **sources}))
-    refills = {key: _filled_from(tables[key], entry) for key, entry in remaining.items()}
     forced = {*earlier, *descendants(graph(project), earlier)}
-    return replace(goal, forced=forced, resumes=False, refills=refills)
+    return replace(goal, forced=forced, resumes=False)
 
 
-def _filled_from(table: TableState, entry: Publication) -> tuple[Slice, ...]:
-    """The slices that a publish and those after it have filled."""
-    records = [table.record(it.after.snapshot_id) for it in _standing(table) if it.sequence >= entry.sequence]
-    sides = (table.definitions.get(it.fingerprint or "") for it in (entry.before, entry.after))
-    if all(it and it.replace_where for it in sides) and not all(records):
-        raise BlockedError(
-            f"The snapshots that say which slices of {table.name} were filled since that promote have "
-            "expired. Revert the SQL, run those slices with --start and --end or --param, and promote."
-        )
-    return tuple(replace(one, asked=False) for it in records if it for one in it.slices)
+def _slices_to_refill(
+    tables: Tables, entries: Mapping[str, Publication], readers: Collection[str]
+) -> dict[str, tuple[Slice, ...]]:
+    """For each table of a promote, and each of its `readers`, the slices that were filled since."""
+    changes = [
+        [tables[key].definitions.get(side.fingerprint or "") for side in (it.before, it.after)]
+        for key, it in entries.items()
+    ]
+    if all(before and after and same_query(before, after) for before, after in changes):
+        return {}  # It changed only checks, so every slice has the rows that it would have had.
+    at, refills = next(iter(entries.values())).at, {}
+    for key in (*entries, *readers):
+        table, own = tables[key], entries.get(key)
+        if own and is_undone(table, own):
+            continue
+        since = [it for it in _standing(table) if (it.sequence >= own.sequence if own else it.at > at)]
+        sides = (table.definitions.get(it.fingerprint or "") for it in (since[0].before, since[0].after))
+        records = [table.record(it.after.snapshot_id) for it in since]
+        if all(it and it.replace_where for it in sides) and not all(records):
+            raise BlockedError(
+                f"The snapshots that say which slices of {table.name} were filled since that promote have "
+                "expired. Revert the SQL, run those slices with --start and --end or --param, and promote."
+            )
+        refills[key] = tuple(replace(one, asked=False) for it in records if it for one in it.slices)
+    return refills

@@ -42,7 +42,7 @@ class Git:
 
     def uncommitted(self, paths: Sequence[Path]) -> tuple[str, ...]:
         """The files under `paths` that are changed, new or deleted, from the project's folder."""
-        inside = [str(path) for path in paths if (self.root / path).resolve().is_relative_to(self.top)]
+        inside = self._inside(paths)
         if not inside:
             return ()
         options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames")
@@ -76,6 +76,16 @@ class Git:
             for commit in (_git(self.root, *listing) or "").split():
                 if (data := run_git(self.root, "cat-file", "blob", f"{commit}:./{path}")) is not None:
                     yield data
+
+    def touching(self, files: Sequence[Path], after: str | None = None) -> list[str]:
+        """HEAD's last commits that touch `files`, the newest first. With `after`, only its descendants."""
+        span = ("--ancestry-path", f"{after}..HEAD") if after else ("HEAD",)
+        listing = ("rev-list", "--topo-order", f"--max-count={_VERSIONS_READ}", *span)
+        return (_git(self.root, *listing, "--", *self._inside(files)) or "").split()
+
+    def _inside(self, paths: Sequence[Path]) -> list[str]:
+        """Git refuses a whole command for one path outside the repository."""
+        return [str(path) for path in paths if (self.root / path).resolve().is_relative_to(self.top)]
 
     def changed_since(self, commit: str, file: Path) -> bool:
         """Whether `commit` is an ancestor of HEAD, and a later commit or the working tree touches `file`."""

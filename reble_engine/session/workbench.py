@@ -116,17 +116,18 @@ class Workbench:
 
         def has_promoted(key: str) -> bool | None:
             return has_promoted_change(
-                session.git, session.config, models[key], seen.tables[key], self.caller().checkout
+                self.credit.commits, models[key], seen.tables[key], self.caller().checkout
             )
 
         files = self.checkout(strict=False)
-        edits = find_edits(files, seen.tables, seen.branch, has_promoted, named, as_written=as_written)
+        with session.parses.in_use():
+            edits = find_edits(files, seen.tables, seen.branch, has_promoted, named, as_written=as_written)
         session.warn(
             *(left_alone(files[key], seen.tables[key]) for key in edits.behind),
             *(
                 f"Git shows that {files[key].path} lacks a promoted change, so a promote will refuse "
                 "it. Merge that change and run again. If you amended or squashed it, or mean to replace it, "
-                "`reble run --as-written`."
+                "use `reble run --as-written`."
                 for key in edits.lacking
             ),
             *(

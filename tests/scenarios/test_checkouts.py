@@ -305,6 +305,11 @@ def change(ws, what, k):
     elif what == "macro":
         ws.write("macros/k.sql", f"create macro k() as {k}")
         ws.models(m="select k() as k")
+    elif what == "header":
+        ws.models(m=f"-- params: {{k: {k}}}\nselect $k as k")
+    elif what == "setting":
+        ws.configure(params={"k": k})
+        ws.models(m="select $k as k")
     elif what == "csv":
         ws.write("models/m.csv", f"k\n{k}\n")
     else:
@@ -313,14 +318,18 @@ def change(ws, what, k):
     ws.commit()
 
 
-@pytest.mark.parametrize("what", ["sql", "macro", "csv", "python"])
+KINDS = ["sql", "macro", "header", "setting", "csv", "python"]
+
+
+@pytest.mark.parametrize("what", KINDS)
 def test_a_checkout_that_is_behind_a_revert_does_not_bring_back_what_was_reverted(tracked, tmp_path, what):
     for k in (1, 2):
         change(tracked, what, k)
         tracked.ship()
     behind = tracked.git_clone(tmp_path / "behind")
-    change(tracked, what, 1)
-    tracked.ship()
+    for k in (5, 1):
+        change(tracked, what, k)
+        tracked.ship()
     assert ran(behind.run()) == []
     change(behind, what, 3)
     behind.run().unwrap()
@@ -372,11 +381,49 @@ def test_what_a_rollback_took_out_does_not_return_with_the_next_deploy(tracked, 
     assert tracked.rows(name) == [(1, 30)]
 
 
-def test_what_a_rollback_took_out_returns_once_git_has_reverted_and_restored_it(tracked):
-    tracked.commit(a=DOUBLED)
+@pytest.mark.parametrize("what", KINDS)
+def test_what_a_rollback_took_out_returns_only_once_git_has_reverted_and_restored_it(tracked, what):
+    for k in (1, 2):
+        change(tracked, what, k)
+        tracked.ship()
+    tracked.rollback().unwrap()
+    check = tracked.write("checks/positive.sql", "from m where k < 0")
+    tracked.ship()
+    assert tracked.rows("m") == [(1,)]
+    check.unlink()
+    for k in (1, 2):
+        change(tracked, what, k)
+    tracked.ship()
+    assert tracked.rows("m") == [(2,)]
+
+
+def test_a_new_model_that_was_rolled_back_returns_once_git_has_deleted_and_restored_it(tracked):
+    tracked.commit(m="select 1 as k")
     tracked.ship()
     tracked.rollback().unwrap()
-    tracked.commit(a=OLD)
-    tracked.commit(a=DOUBLED)
+    for _ in range(2):
+        tracked.git("revert", "--no-edit", "HEAD")
     tracked.ship()
-    assert tracked.rows("a") == [(1, 20)]
+    assert tracked.rows("m") == [(1,)]
+
+
+@pytest.mark.parametrize(("what", "k"), [("sql", 1), ("header", 5)], ids=["older_sql", "mended_param"])
+def test_any_other_edit_after_a_rollback_ships(tracked, what, k):
+    for version in (("sql", 1), ("sql", 2), ("header", 999)):
+        change(tracked, *version)
+        tracked.ship()
+    tracked.rollback().unwrap()
+    change(tracked, what, k)
+    tracked.ship()
+    assert tracked.rows("m") == [(k,)]
+
+
+def test_a_checkout_that_is_behind_does_not_drop_a_check_that_was_restored(tracked, colleague):
+    for present in (True, False, True):
+        colleague.git("pull", str(tracked.root), "trunk")
+        check = tracked.write("checks/small.sql", "from a where v > 100")
+        if not present:
+            check.unlink()
+        tracked.commit()
+        tracked.ship()
+    assert ran(colleague.run()) == []

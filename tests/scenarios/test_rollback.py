@@ -1,8 +1,10 @@
 """Undoing a publish, and the log of publishes."""
 
+from functools import partial
+
 import pytest
 
-from tests.support.commits import crashing, expire_unreferenced, intercept, once
+from tests.support.commits import compact, crashing, expire_unreferenced, intercept, once
 from tests.support.results import said
 
 WIDER = "select id, v * 2 as v, 'x' as note from raw"
@@ -141,8 +143,12 @@ def test_the_leftover_refs_of_an_undone_promote_are_not_promoted_again(chain):
 
 
 @pytest.mark.slow
-def test_the_earlier_sql_is_rebuilt_if_a_model_that_only_it_read_has_changed(chain):
+@pytest.mark.parametrize("maintained", [False, True])
+def test_the_earlier_sql_is_rebuilt_if_a_model_that_only_it_read_has_changed(chain, maintained):
     chain.ship(p="from raw", c="select sum(v)::int as s from p")
+    if maintained:
+        compact(chain.table("c"))
+        expire_unreferenced(chain.table("c"))
     promote = chain.ship(c="select sum(v)::int as s from a").publish_id
     chain.ship(p="select id, v * 100 as v from raw")
     chain.rollback(publish=promote).unwrap()
@@ -160,12 +166,54 @@ def test_a_reader_that_got_the_undone_rows_is_rebuilt_though_this_checkout_lacks
     assert chain.rows("x") == [(1, 10), (2, 20)]
 
 
+DAILY = '-- replace_where: day = $day\n-- params: {day: "{{ ds }}"}\nselect $day as day, N as n'
+
+
+@pytest.mark.slow
+def test_a_readers_slices_that_got_the_undone_rows_are_filled_again(ws, tmp_path):
+    ws.ship(a="select 1 as v")
+    colleague = ws.clone(tmp_path / "colleague")
+    colleague.models(d=DAILY.replace("N", "v") + " from a")
+    colleague.run(logical_date="2026-01-01").unwrap()
+    colleague.promote().unwrap()
+    promote = ws.ship(a="select 999 as v").publish_id
+    for day in (2, 3):
+        colleague.run(refresh=True, logical_date=f"2026-01-0{day}").unwrap()
+    ws.rollback(publish=promote).unwrap()
+    assert [n for _, n in ws.rows("d")] == [1, 1, 1]
+
+
+@pytest.mark.slow
+def test_a_killed_rollbacks_retry_fills_the_slices_of_the_tables_that_are_left(ws, table_by_table):
+    ws.models(a="select 1 as v", d=DAILY.replace("N", "v") + " from a")
+    ws.run(refresh=True, logical_date="2026-01-01").unwrap()
+    promote = ws.ship(a="select 999 as v").publish_id
+    ws.run(refresh=True, logical_date="2026-01-02").unwrap()
+    undo = partial(ws.rollback, publish=promote)
+    assert crashing(undo, lambda commit: commit.publishes and commit.table == "a", landed=True) is None
+    undo().unwrap()
+    assert [n for _, n in ws.rows("d")] == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_promote_of_a_check_alone_is_undone_though_its_slices_have_expired(ws):
+    ws.models(d=DAILY.replace("N", "1"))
+    ws.run(refresh=True, logical_date="2026-01-01").unwrap()
+    ws.models(d="-- check: n > 0\n" + DAILY.replace("N", "1"))
+    ws.run(logical_date="2026-01-01").unwrap()
+    promote = ws.promote().unwrap().publish_id
+    ws.run(refresh=True, logical_date="2026-01-02").unwrap()
+    compact(ws.table("d"))
+    expire_unreferenced(ws.table("d"))
+    ws.rollback(publish=promote).unwrap()
+    assert [n for _, n in ws.rows("d")] == [1, 1]
+
+
 @pytest.mark.slow
 def test_a_rollback_that_cannot_tell_which_slices_to_refill_is_refused(ws):
-    daily = '-- replace_where: day = $day\n-- params: {day: "{{ ds }}"}\nselect $day as day, N as n'
-    ws.models(d=daily.replace("N", "1"))
+    ws.models(d=DAILY.replace("N", "1"))
     ws.run(refresh=True, logical_date="2026-01-01").unwrap()
-    ws.models(d=daily.replace("N", "1000"))
+    ws.models(d=DAILY.replace("N", "1000"))
     ws.run(start="2026-01-01", end="2026-01-01").unwrap()
     promote = ws.promote().unwrap().publish_id
     ws.run(refresh=True, logical_date="2026-01-02").unwrap()
@@ -173,7 +221,7 @@ def test_a_rollback_that_cannot_tell_which_slices_to_refill_is_refused(ws):
     refused = ws.rollback(publish=promote)
     assert (refused.exit_code, "which slices" in said(refused)) == (4, True)
 
-    ws.models(d=daily.replace("N", "1"))
+    ws.models(d=DAILY.replace("N", "1"))
     ws.run(as_written=True, start="2026-01-01", end="2026-01-02").unwrap()
     ws.promote().unwrap()
     assert [n for _, n in ws.rows("d")] == [1, 1]

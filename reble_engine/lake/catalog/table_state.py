@@ -161,8 +161,16 @@ def _renew(state: TableState, renewed: Mapping[str, str]) -> TableState:
         return replace(old, fingerprint=fingerprint, started_from=new(old.started_from))
 
     def promoted(old: Promoted) -> Promoted:
-        earlier = tuple(renewed.get(fingerprint, fingerprint) for fingerprint in old.earlier)
-        return replace(old, fingerprint=new(old.fingerprint), earlier=earlier, record=record(old.record))
+        earlier, reverted = (
+            tuple(renewed.get(it, it) for it in each) for each in (old.earlier, old.reverted)
+        )
+        return replace(
+            old,
+            fingerprint=new(old.fingerprint),
+            earlier=earlier,
+            reverted=reverted,
+            record=record(old.record),
+        )
 
     def position(old: Position) -> Position:
         return replace(old, fingerprint=new(old.fingerprint))
