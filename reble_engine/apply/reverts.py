@@ -23,7 +23,7 @@ class Reverts:
     def is_behind_a_revert(self, checkout: str) -> bool:
         """Whether the history has what production reverted, and not the revert."""
         git, promoted = self.commits.git, self.table.promoted
-        if not promoted.reverted or not git.has_whole_history or undoing_rollback(self.table):
+        if not promoted.returned or not git.has_whole_history or undoing_rollback(self.table):
             return False
         if not (promoted.commit and git.contains(promoted.commit)):
             return next(self._sides(self._touching()), None) in promoted.reverted

@@ -123,7 +123,9 @@ class Promoted:
     checkout: str | None = None
     """Where it was built, as `Record.checkout` says. That checkout has the change, committed or not."""
     reverted: tuple[str, ...] = ()
-    """If production came back to this definition, by a revert or a rollback, those that it ran between."""
+    """Those of `earlier` that production went back from, by a revert or a rollback."""
+    returned: bool = False
+    """Whether it went back to this one."""
     record: Record | None = None
     """A copy of the published snapshot's record, which outlives a compaction and expiry of that snapshot."""
 

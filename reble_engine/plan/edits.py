@@ -106,7 +106,7 @@ def was_rolled_back(definition: Definition, table: TableState) -> bool:
     def is_same(undone: Definition) -> bool:
         # Restoring a check that the undone change had removed makes it another definition.
         mine, removed = set(definition.checks), set(promoted.checks if promoted else ()) - set(undone.checks)
-        return mine >= set(undone.checks) and mine.isdisjoint(removed) and same_query(definition, undone)
+        return mine >= set(undone.checks) and mine.isdisjoint(removed) and _same_query(definition, undone)
 
     fingerprints = {rollback.before.fingerprint or "", *table.promoted.reverted}
     return definition.fingerprint in fingerprints or any(
@@ -114,7 +114,7 @@ def was_rolled_back(definition: Definition, table: TableState) -> bool:
     )
 
 
-def same_query(one: Definition, other: Definition) -> bool:
+def _same_query(one: Definition, other: Definition) -> bool:
     """Whether they differ at most in their checks."""
     return fingerprint(replace(one, checks=())) == fingerprint(replace(other, checks=()))
 

@@ -94,19 +94,20 @@ def promoted_after(table: TableState, after: Position, first_night: str | None) 
     before, record = table.promoted, table.record(after.snapshot_id)
     checkout = record.checkout if record and record.reason is Reason.EDITED else None
     earlier = [it for it in (*before.earlier, before.fingerprint) if it and it != after.fingerprint]
-    is_same = after.fingerprint == before.fingerprint
+    is_same, undone = after.fingerprint == before.fingerprint, _ran_since(before, after.fingerprint)
     return Promoted(
         fingerprint=after.fingerprint,
         commit=after.commit,
         earlier=tuple(earlier[-_EARLIER_KEPT:]),
         first_night=first_night or before.first_night,
         checkout=before.checkout if is_same else checkout,
-        reverted=before.reverted if is_same else _reverted(before, after.fingerprint),
+        reverted=tuple(it for it in earlier[-_EARLIER_KEPT:] if it in (*before.reverted, *undone)),
+        returned=before.returned if is_same else bool(undone),
         record=record and replace(record, slices=record.slices[-_SLICES_KEPT:]),
     )
 
 
-def _reverted(before: Promoted, fingerprint: str | None) -> tuple[str, ...]:
+def _ran_since(before: Promoted, fingerprint: str | None) -> tuple[str, ...]:
     """What production has run since it last ran `fingerprint`. None stands for the time before the model."""
     ran = [None, *before.earlier, before.fingerprint]
     return tuple(filter(None, ran[ran.index(fingerprint) + 1 :])) if fingerprint in ran else ()

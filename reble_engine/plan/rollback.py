@@ -8,7 +8,6 @@ from reble_engine.contract.errors import BlockedError, ConfigError
 from reble_engine.contract.records import Input, Position, Publication, Purpose, Reason, Slice, Version
 from reble_engine.contract.tables import TableState
 from reble_engine.plan.branches import Tables
-from reble_engine.plan.edits import same_query
 from reble_engine.plan.goals import Goal, rebuild_goal
 from reble_engine.plan.history import dropped_history, keeps_rows, keeps_same_kind
 from reble_engine.plan.moment import standing_moment
@@ -128,8 +127,10 @@ def _earlier_parent_has_moved(tables: Tables, entries: Mapping[str, Publication]
 
     That model need not be upstream any more, so nothing else shows that those rows no longer follow from it.
     """
+    if any(it and it.keeps_history for key in entries for it in _sides(tables[key], entries[key])):
+        return False  # A rebuild would add to the undone history. The rows go back, and are stale.
     for key, entry in entries.items():
-        earlier = tables[key].definitions.get(entry.before.fingerprint or "")
+        earlier, _ = _sides(tables[key], entry)
         if earlier is None or entry.purpose is not Purpose.PROMOTE:
             continue
         record = tables[key].record(entry.before.snapshot_id)
@@ -139,6 +140,12 @@ def _earlier_parent_has_moved(tables: Tables, entries: Mapping[str, Publication]
             if not is_same and any(it.at > entry.at for it in parent.history):
                 return True
     return False
+
+
+def _sides(table: TableState, entry: Publication) -> tuple[Definition | None, Definition | None]:
+    """The table's definitions before and after a publish."""
+    stored = table.definitions
+    return stored.get(entry.before.fingerprint or ""), stored.get(entry.after.fingerprint or "")
 
 
 def _starts_again(table: TableState, earlier: Definition | None) -> bool:
@@ -248,21 +255,14 @@ def _slices_to_refill(
     tables: Tables, entries: Mapping[str, Publication], readers: Collection[str]
 ) -> dict[str, tuple[Slice, ...]]:
     """For each table of a promote, and each of its `readers`, the slices that were filled since."""
-    changes = [
-        [tables[key].definitions.get(side.fingerprint or "") for side in (it.before, it.after)]
-        for key, it in entries.items()
-    ]
-    if all(before and after and same_query(before, after) for before, after in changes):
-        return {}  # It changed only checks, so every slice has the rows that it would have had.
     at, refills = next(iter(entries.values())).at, {}
     for key in (*entries, *readers):
         table, own = tables[key], entries.get(key)
         if own and is_undone(table, own):
             continue
         since = [it for it in _standing(table) if (it.sequence >= own.sequence if own else it.at > at)]
-        sides = (table.definitions.get(it.fingerprint or "") for it in (since[0].before, since[0].after))
         records = [table.record(it.after.snapshot_id) for it in since]
-        if all(it and it.replace_where for it in sides) and not all(records):
+        if all(it and it.replace_where for it in _sides(table, since[0])) and not all(records):
             raise BlockedError(
                 f"The snapshots that say which slices of {table.name} were filled since that promote have "
                 "expired. Revert the SQL, run those slices with --start and --end or --param, and promote."

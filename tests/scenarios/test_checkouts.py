@@ -427,3 +427,15 @@ def test_a_checkout_that_is_behind_does_not_drop_a_check_that_was_restored(track
         tracked.commit()
         tracked.ship()
     assert ran(colleague.run()) == []
+
+
+def test_a_second_rollback_does_not_let_in_what_the_first_took_out(tracked):
+    tracked.commit(a=DOUBLED)
+    tracked.ship()
+    tracked.rollback().unwrap()
+    tracked.git("checkout", "-b", "fix")
+    tracked.commit(a=TRIPLED)
+    tracked.ship()
+    tracked.rollback().unwrap()
+    tracked.git("checkout", "trunk")
+    assert ran(tracked.run()) == []

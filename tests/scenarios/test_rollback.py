@@ -196,17 +196,26 @@ def test_a_killed_rollbacks_retry_fills_the_slices_of_the_tables_that_are_left(w
 
 
 @pytest.mark.slow
-def test_a_promote_of_a_check_alone_is_undone_though_its_slices_have_expired(ws):
-    ws.models(d=DAILY.replace("N", "1"))
+def test_a_backfill_is_undone_though_it_changed_no_definition(ws):
+    ws.models(d=DAILY.replace("N", "$k").replace('"}', '", k: 1}'))
     ws.run(refresh=True, logical_date="2026-01-01").unwrap()
-    ws.models(d="-- check: n > 0\n" + DAILY.replace("N", "1"))
-    ws.run(logical_date="2026-01-01").unwrap()
+    ws.run(models=["d"], params={"k": 999}, logical_date="2026-01-01").unwrap()
     promote = ws.promote().unwrap().publish_id
     ws.run(refresh=True, logical_date="2026-01-02").unwrap()
-    compact(ws.table("d"))
-    expire_unreferenced(ws.table("d"))
     ws.rollback(publish=promote).unwrap()
     assert [n for _, n in ws.rows("d")] == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_history_goes_back_as_it_was_though_its_parent_has_moved(chain):
+    history = "-- kind: history\n-- key: id\nselect id, v * K as v from a"
+    chain.ship(h=history.replace("K", "1"))
+    before = chain.rows("h")
+    promote = chain.ship(h=history.replace("K", "999")).publish_id
+    chain.ingest("raw", id=[3], v=[30])
+    chain.run(refresh=True, exclude=["h"]).unwrap()
+    chain.rollback(publish=promote).unwrap()
+    assert chain.rows("h") == before
 
 
 @pytest.mark.slow
