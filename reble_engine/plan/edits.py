@@ -69,7 +69,7 @@ def left_alone(definition: Definition, table: TableState) -> str:
     path, command = definition.path, f"`reble run --models {definition.name}`"
     if was_rolled_back(definition, table):
         return (
-            f"{path} has what a rollback took out of production, so it is not taken for an edit. "
+            f"{path} has what a rollback or a revert took out of production, so it is not taken for an edit. "
             f"Revert or mend the file, or ship it again with {command}."
         )
     return (
@@ -81,8 +81,9 @@ def left_alone(definition: Definition, table: TableState) -> str:
 def _ways_on(definition: Definition, table: TableState) -> str:
     if was_rolled_back(definition, table):
         return (
-            f"{definition.path} has what a rollback took out of production, and no git history says whether "
-            "it is meant to return. To ship it again, `reble run --as-written`. Otherwise revert the file."
+            f"{definition.path} has what a rollback or a revert took out of production, and no git history "
+            "says whether it is meant to return. To ship it again, `reble run --as-written`. "
+            "Otherwise revert the file."
         )
     return (
         f"{definition.path} has the SQL, checks or params that production ran earlier, and no git history "
@@ -98,7 +99,10 @@ def undoing_rollback(table: TableState) -> Publication | None:
 
 
 def was_rolled_back(definition: Definition, table: TableState) -> bool:
-    """Whether this is what a rollback took out of production. More checks do not make it something else."""
+    """Whether the last change was a rollback, and production has gone back from this, then or earlier.
+
+    More checks do not make it something else.
+    """
     if not (rollback := undoing_rollback(table)):
         return False
     promoted, stored = table.promoted_definition, table.definitions

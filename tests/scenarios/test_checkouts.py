@@ -372,7 +372,7 @@ def test_what_a_rollback_took_out_does_not_return_with_the_next_deploy(tracked, 
     tracked.commit(**{name: f"-- Broken.\n{TRIPLED}" if how == "commented" else TRIPLED})
     tracked.commit(other="select 1 as id")
     deploy = tracked.run()
-    assert (ran(deploy), "a rollback took out" in said(deploy)) == (["other"], True)
+    assert (ran(deploy), "took out of production" in said(deploy)) == (["other"], True)
     tracked.promote().unwrap()
     assert tracked.rows(name) == before
 
